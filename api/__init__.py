@@ -1,0 +1,1 @@
+"""The HTTP service: authentication, the GraphQL mount and the few plain routes."""

@@ -1,0 +1,1 @@
+"""The layer for the Chat Completions data path. It may import plugins and core only."""

@@ -1,0 +1,1 @@
+"""Dramatiq workers and the relay that feeds them from the outbox."""

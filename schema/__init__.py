@@ -1,0 +1,1 @@
+"""The GraphQL schema. Resolvers name the caller, call one core operation and shape its result."""
