@@ -1,0 +1,1 @@
+"""What every feature needs: storage, refusals, secrets, the outbox and outgoing HTTP."""

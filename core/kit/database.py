@@ -1,0 +1,120 @@
+"""Tables' common ground, and the transactions that operations run in."""
+
+import json
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any, ClassVar
+
+import asyncpg
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    Enum,
+    Identity,
+    Integer,
+    MetaData,
+    Numeric,
+    Text,
+    TypeDecorator,
+    func,
+    select,
+)
+from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker, create_async_engine
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
+
+from .text import storable
+
+Session = AsyncSession
+Json = dict[str, Any]
+
+CONNECT_SECONDS = 10
+STATEMENT_SECONDS = 60
+
+
+class StorableText(TypeDecorator[str]):
+    """Text cleaned on its way in, so that one odd character from a model cannot lose a batch."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return None if value is None else storable(value)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "%(table_name)s_pkey",
+            "fk": "%(table_name)s_%(column_0_N_name)s_fkey",
+            "uq": "%(table_name)s_%(column_0_N_name)s_key",
+            "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+            "ck": "%(table_name)s_%(constraint_name)s_check",
+        }
+    )
+    # `json`, not `jsonb`: a model reads a tool's schema in the order it was written, and jsonb reorders keys.
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: StorableText,
+        datetime: DateTime(timezone=True),
+        Decimal: Numeric,
+        Json: JSON(none_as_null=True),
+        list[Json]: JSON(none_as_null=True),
+        list[int]: ARRAY(Integer),
+        list[str]: ARRAY(Text),
+        StrEnum: Enum(
+            StrEnum, native_enum=False, length=32, values_callable=lambda members: [m.value for m in members]
+        ),
+    }
+
+
+class Row(Base):
+    """A row that callers can name by its uid and page through in the order of creation."""
+
+    __abstract__ = True
+
+    uid: Mapped[str] = mapped_column(primary_key=True, sort_order=-3)
+    seq: Mapped[int] = mapped_column(BigInteger, Identity(), sort_order=-2)
+    created_at: Mapped[datetime] = mapped_column(sort_order=-1)
+
+
+def new_uid(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(10)}"
+
+
+async def lock(session: Session, name: str) -> None:
+    """Hold a named lock until the transaction ends, for rules that no single row can guard."""
+    await session.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(storable(name), 0))))
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        # asyncpg reads the URL itself, so `sslmode` and the other libpq options work as providers print them.
+        self._dsn = url.replace("postgresql+asyncpg://", "postgresql://", 1)
+        self.engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=self.connect,
+            pool_size=10,
+            max_overflow=10,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            json_serializer=lambda value: json.dumps(value, separators=(",", ":"), allow_nan=False),
+        )
+        self._sessions: Callable[[], Session] = async_sessionmaker(self.engine, expire_on_commit=False)
+
+    async def connect(self) -> asyncpg.Connection:
+        return await asyncpg.connect(self._dsn, timeout=CONNECT_SECONDS, command_timeout=STATEMENT_SECONDS)
+
+    @asynccontextmanager
+    async def transaction(self) -> AsyncIterator[Session]:
+        """The only place that commits. Never hold one across a model call."""
+        async with self._sessions() as session, session.begin():
+            yield session
+
+    async def close(self) -> None:
+        await self.engine.dispose()

@@ -1,0 +1,34 @@
+"""What the operator sets through `DUET_*` environment variables."""
+
+from typing import Annotated
+
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="DUET_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    database_url: SecretStr
+    redis_url: SecretStr
+    secret_key: SecretStr = Field(min_length=32)
+    public_url: str
+    allow_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
+
+    judge_model: str | None = None
+    simulator_model: str | None = None
+    verifier_model: str | None = None
+
+    lease_seconds: float = Field(default=15, ge=1)
+
+    @field_validator("allow_hosts", mode="before")
+    @classmethod
+    def _split_hosts(cls, value: object) -> object:
+        if isinstance(value, str):
+            return {host.strip().lower() for host in value.split(",") if host.strip()}
+        return value
+
+    @field_validator("public_url")
+    @classmethod
+    def _drop_trailing_slash(cls, value: str) -> str:
+        return value.rstrip("/")

@@ -1,0 +1,71 @@
+"""A limit on concurrent calls that holds across processes, first come first served."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from time import monotonic
+
+from redis import RedisError
+from redis.asyncio import Redis
+
+POLL_SECONDS = 0.05
+TICKET_SECONDS = 10
+REDIS_REST_SECONDS = 5
+
+# Tickets stand in a line, and the first `limit` of them may call. Asking for one's place also renews the
+# ticket, so those of a dead process lapse and the line moves up.
+PLACE_IN_LINE = """
+local line, expiries, ticket, seconds = KEYS[1], KEYS[2], ARGV[1], tonumber(ARGV[2])
+local now = tonumber(redis.call('TIME')[1])
+for _, lapsed in ipairs(redis.call('ZRANGEBYSCORE', expiries, '-inf', now)) do
+    redis.call('ZREM', line, lapsed)
+    redis.call('ZREM', expiries, lapsed)
+end
+local last = redis.call('ZRANGE', line, -1, -1, 'WITHSCORES')[2] or 0
+redis.call('ZADD', line, 'NX', last + 1, ticket)
+redis.call('ZADD', expiries, now + seconds, ticket)
+redis.call('EXPIRE', line, seconds)
+redis.call('EXPIRE', expiries, seconds)
+return redis.call('ZRANK', line, ticket)
+"""
+LEAVE_LINE = "redis.call('ZREM', KEYS[1], ARGV[1]) redis.call('ZREM', KEYS[2], ARGV[1])"
+
+
+class Slots:
+    """While Redis is away each process keeps to the limit by itself, and the work goes on."""
+
+    def __init__(self, redis: Redis) -> None:
+        self._place_in_line = redis.register_script(PLACE_IN_LINE)
+        self._leave_line = redis.register_script(LEAVE_LINE)
+        self._local: dict[tuple[str, int], asyncio.Semaphore] = {}
+        self._redis_back_at = 0.0
+
+    @asynccontextmanager
+    async def hold(self, name: str, limit: int) -> AsyncIterator[None]:
+        keys = [f"duet:slots:{{{name}}}:line", f"duet:slots:{{{name}}}:expiries"]
+        ticket = secrets.token_hex(8)
+        async with self._local.setdefault((name, limit), asyncio.Semaphore(limit)):
+            renewal = asyncio.create_task(self._keep_renewing(keys, ticket))
+            try:
+                while (ahead := await self._place(keys, ticket) - limit) >= 0:  # noqa: ASYNC110 (the line is in Redis)
+                    await asyncio.sleep(POLL_SECONDS * min(1 + ahead, 5))
+                yield
+            finally:
+                renewal.cancel()
+                if monotonic() >= self._redis_back_at:
+                    with suppress(RedisError):
+                        await self._leave_line(keys, [ticket])
+
+    async def _keep_renewing(self, keys: list[str], ticket: str) -> None:
+        while True:
+            await asyncio.sleep(TICKET_SECONDS / 3)
+            await self._place(keys, ticket)
+
+    async def _place(self, keys: list[str], ticket: str) -> int:
+        if monotonic() >= self._redis_back_at:
+            try:
+                return int(await self._place_in_line(keys, [ticket, TICKET_SECONDS]))
+            except RedisError:
+                self._redis_back_at = monotonic() + REDIS_REST_SECONDS
+        return 0
