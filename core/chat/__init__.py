@@ -1,0 +1,1 @@
+"""Chat Completions: calling a model, reading its answer and pricing it."""

@@ -1,0 +1,80 @@
+"""Why a call to a model got no answer, in words for the person who has to fix it."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from ..kit.text import clip
+from .answers import Unreadable, decode_json
+
+TRANSIENT_STATUSES = {408, 409, 425, 429}
+
+
+@dataclass
+class CallFailed(Exception):
+    reason: str
+    transient: bool = True
+    """Whether the same request might be answered later."""
+    timed_out: bool = False
+    retry_after: float | None = None
+    rejected_parameter: str | None = None
+
+    def __str__(self) -> str:
+        return self.reason
+
+
+def from_status(
+    status: int, body: str, retry_after: str | None, parameters: Collection[str], now: datetime
+) -> CallFailed:
+    message, named = explain(body)
+    said = f": {clip(message)}" if message.strip() else ""
+    if status in {400, 422} and (parameter := _blamed(parameters, named, message)):
+        return CallFailed(
+            f"rejected the parameter {parameter}{said}", transient=False, rejected_parameter=parameter
+        )
+    if status == 429:
+        what = "is rate limiting (HTTP 429)"
+    elif status in {401, 403}:
+        what = f"refused the API key (HTTP {status})"
+    elif 300 <= status < 400:
+        what = f"answered with a redirect, which is never followed (HTTP {status})"
+    else:
+        what = f"answered HTTP {status}"
+    transient = status >= 500 or status in TRANSIENT_STATUSES
+    return CallFailed(what + said, transient=transient, retry_after=_seconds(retry_after, now))
+
+
+def explain(body: str) -> tuple[str, Any]:
+    """An error body's message, and the parameter it names if it has a field for that."""
+    try:
+        parsed = decode_json(body)
+    except Unreadable:
+        return body, None
+    match parsed:
+        case {"error": {"message": str(message)} as error} | [{"error": {"message": str(message)} as error}]:
+            return message, error.get("param")
+        case {"error": str(message)} | {"message": str(message)} | {"detail": str(message)}:
+            return message, None
+    return body, None
+
+
+def _blamed(parameters: Collection[str], named: Any, message: str) -> str | None:
+    if isinstance(named, str) and named in parameters:
+        return named
+    # The first one mentioned is the culprit. A later one is usually the suggested replacement.
+    return next((word for word in re.findall(r"\w+", message[:2000]) if word in parameters), None)
+
+
+def _seconds(retry_after: str | None, now: datetime) -> float | None:
+    if retry_after is None:
+        return None
+    if re.fullmatch(r"\d{1,9}(\.\d+)?", retry_after.strip(), re.ASCII):
+        return float(retry_after)
+    try:
+        moment = parsedate_to_datetime(retry_after)
+    except ValueError:
+        return None
+    return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds())

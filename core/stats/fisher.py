@@ -1,0 +1,34 @@
+"""Fisher's exact test, in fractions.
+
+Small tables land exactly on the threshold: 3/3 against 0/3 is 1/20, which floating point may put on either
+side of 0.05.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from math import comb
+
+SIGNIFICANCE = Fraction(1, 20)
+
+
+@dataclass(frozen=True)
+class Proportion:
+    successes: int
+    trials: int
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.successes <= self.trials:
+            raise ValueError(f"{self.successes} successes in {self.trials} trials")
+
+    @property
+    def rate(self) -> Fraction:
+        return Fraction(self.successes, self.trials)
+
+
+def p_lower(sample: Proportion, *, than: Proportion) -> Fraction:
+    """The one-sided p: the chance that `sample` gets so few of the successes if both have one rate."""
+    successes = sample.successes + than.successes
+    as_few = sum(
+        comb(sample.trials, own) * comb(than.trials, successes - own) for own in range(sample.successes + 1)
+    )
+    return Fraction(as_few, comb(sample.trials + than.trials, successes))
