@@ -1,0 +1,1 @@
+"""Workspaces, their members and credentials, and the audit log."""
