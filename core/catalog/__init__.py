@@ -1,0 +1,1 @@
+"""The operator's providers and models, with their list prices."""

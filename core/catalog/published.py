@@ -1,0 +1,81 @@
+"""Published list prices, from the genai-prices package.
+
+That package also matches names by prefix and pattern, which would price a model as its namesake. Only a
+model's own id and its listed aliases count here.
+"""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+from ..chat.pricing import Price, Rates
+from .known import KNOWN_BY_URL
+
+if TYPE_CHECKING:
+    from genai_prices import types
+
+MAKERS = ("openai", "google", "anthropic")
+SINCE_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def published_prices(name: str, base_url: str) -> dict[datetime, Price]:
+    """A model's prices by the time each began, or nothing. Slow on first use: call it in a thread."""
+    from genai_prices import data_snapshot, types
+
+    providers = {provider.id: provider for provider in data_snapshot.get_snapshot().providers}
+    if known := KNOWN_BY_URL.get(base_url):
+        sources = [providers[known.name]]
+    else:
+        hosts = [provider for provider in providers.values() if re.match(provider.api_pattern, base_url)]
+        # An unknown URL that serves a maker's own model is a proxy for it, and the list price is the maker's.
+        sources = hosts or [providers[maker] for maker in MAKERS]
+
+    models = [model for provider in sources for model in provider.models]
+    wanted = name.lower()
+    exact = [model for model in models if model.id.lower() == wanted]
+    found = exact or [model for model in models if wanted in _aliases(model.match)]
+    if not found:
+        return {}
+
+    listed = found[0].prices
+    prices: dict[datetime, Price] = {}
+    for entry in listed if isinstance(listed, list) else [types.ConditionalPrice(prices=listed)]:
+        price = _price(entry.prices)
+        # A price that changes with the hour, or is not by the token, cannot be stated here. Better none.
+        if price is None or isinstance(entry.constraint, types.TimeOfDateConstraint):
+            return {}
+        start = (
+            datetime.combine(entry.constraint.start_date, time(), UTC) if entry.constraint else SINCE_ALWAYS
+        )
+        prices[start] = price
+    return prices
+
+
+def _aliases(clause: "types.MatchLogic") -> Iterator[str]:
+    from genai_prices import types
+
+    if isinstance(clause, types.ClauseEquals):
+        yield clause.equals.lower()
+    elif isinstance(clause, types.ClauseOr):
+        for option in clause.or_:
+            yield from _aliases(option)
+
+
+def _price(listed: "types.ModelPrice") -> Price | None:
+    units = (listed.input_mtok, listed.output_mtok, listed.cache_read_mtok, listed.cache_write_mtok)
+    thresholds = {0} | {tier.start for unit in units for tier in getattr(unit, "tiers", ())}
+    tiers = []
+    for threshold in sorted(thresholds):
+        input_, output, cached, written = (_rate(unit, threshold) for unit in units)
+        if input_ is None or output is None:
+            return None
+        tiers.append(Rates(input_, output, cached, written, threshold))
+    return Price(tuple(tiers))
+
+
+def _rate(unit: "Decimal | types.TieredPrices | None", threshold: int) -> Decimal | None:
+    if unit is None or isinstance(unit, Decimal):
+        return unit
+    return next((tier.price for tier in reversed(unit.tiers) if tier.start <= threshold), unit.base)

@@ -1,0 +1,74 @@
+"""The catalog belongs to the operator and is shared by every workspace."""
+
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlalchemy import BigInteger, ForeignKey, Identity, Index, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ..kit.database import Base, Row
+
+
+class PriceOrigin(StrEnum):
+    PUBLISHED = "published"
+    OPERATOR = "operator"
+
+
+class ModelRole(StrEnum):
+    JUDGE = "judge"
+    SIMULATOR = "simulator"
+    VERIFIER = "verifier"
+
+
+class Provider(Row):
+    __tablename__ = "providers"
+
+    name: Mapped[str] = mapped_column(unique=True)
+    base_url: Mapped[str] = mapped_column(unique=True)
+    sealed_key: Mapped[str | None]
+    concurrency: Mapped[int]
+    timeout_seconds: Mapped[int]
+
+
+class Model(Row):
+    """Never deleted or repointed, so that a verdict keeps naming the model that earned it."""
+
+    __tablename__ = "models"
+    __table_args__ = (Index(None, "name", unique=True, postgresql_where=text("removed_at IS NULL")),)
+
+    name: Mapped[str]
+    provider_uid: Mapped[str] = mapped_column(ForeignKey("providers.uid"))
+    served_as: Mapped[str]
+    sealed_key: Mapped[str | None]
+    """Set only where it differs from the provider's."""
+    probed_at: Mapped[datetime | None]
+    removed_at: Mapped[datetime | None]
+
+
+class PriceTier(Base):
+    """A list price is the tiers that share a model, an origin and a starting time."""
+
+    __tablename__ = "price_tiers"
+    __table_args__ = (
+        Index(
+            "price_tiers_tier_idx", "model_uid", "origin", "effective_at", "above_input_tokens", unique=True
+        ),
+    )
+
+    id: Mapped[int] = mapped_column(BigInteger, Identity(), primary_key=True)
+    model_uid: Mapped[str] = mapped_column(ForeignKey("models.uid"))
+    origin: Mapped[PriceOrigin]
+    effective_at: Mapped[datetime]
+    above_input_tokens: Mapped[int]
+    input: Mapped[Decimal]
+    cached_input: Mapped[Decimal | None]
+    cache_write: Mapped[Decimal | None]
+    output: Mapped[Decimal]
+
+
+class RoleAssignment(Base):
+    __tablename__ = "model_roles"
+
+    role: Mapped[ModelRole] = mapped_column(primary_key=True)
+    model_name: Mapped[str]
