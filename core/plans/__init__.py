@@ -1,0 +1,1 @@
+"""Plans, and the ledger of what each workspace reserves and uses."""
