@@ -1,0 +1,1 @@
+"""Agents, their configurations and their declared outcomes."""

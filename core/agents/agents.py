@@ -1,0 +1,178 @@
+"""Agents and their configurations."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import func, or_, select
+
+from ..chat.endpoints import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS, Endpoint, base_url, completions_url
+from ..kit.addresses import check_workspace_url, parse_url
+from ..kit.database import Session, lock, new_uid
+from ..kit.paging import Page, Window, page, pages_by_parent
+from ..kit.refusals import Refusal, RefusalCode, invalid, not_found, suggestion
+from ..kit.runtime import Runtime
+from ..kit.sealing import Sealer, checked_key
+from ..kit.text import checked_name, tidy
+from ..workspaces import audit
+from ..workspaces.callers import Caller, owned
+from .definitions import ConfigurationDefinition, Contract
+from .tables import Agent, Configuration
+
+
+def definition_of(configuration: Configuration) -> ConfigurationDefinition:
+    return ConfigurationDefinition.model_validate(configuration.definition)
+
+
+async def lock_agent(session: Session, caller: Caller, name: str) -> None:
+    """Edits to one agent take turns. The lock is by name so that it also covers the agent's creation."""
+    await lock(session, f"agent:{caller.workspace_uid}:{name}")
+
+
+async def find_agent(session: Session, caller: Caller, reference: str) -> Agent | None:
+    """By uid or by name."""
+    by_uid = Agent.uid == reference
+    return await session.scalar(
+        select(Agent)
+        .where(Agent.workspace_uid == caller.workspace_uid, or_(by_uid, Agent.name == tidy(reference)))
+        .order_by(by_uid.desc())
+        .limit(1)
+    )
+
+
+async def get_agent(session: Session, caller: Caller, reference: str, *, to_change: bool = False) -> Agent:
+    agent = await find_agent(session, caller, reference)
+    if agent is None:
+        names = await session.scalars(select(Agent.name).where(Agent.workspace_uid == caller.workspace_uid))
+        raise Refusal(
+            RefusalCode.NOT_FOUND,
+            f"There is no agent {reference[:200]!r} in this workspace.{suggestion(reference, names)}",
+            "See `duetmachines agents list`, or create it with `duetmachines apply FILE`.",
+        )
+    if to_change:
+        await lock_agent(session, caller, agent.name)
+        await session.refresh(agent)
+    return agent
+
+
+async def agents(session: Session, caller: Caller, window: Window) -> Page[Agent]:
+    return await page(session, Agent, Agent.workspace_uid == caller.workspace_uid, window=window)
+
+
+async def create_agent(
+    session: Session, caller: Caller, name: str, definition: ConfigurationDefinition, now: datetime
+) -> tuple[Agent, Configuration]:
+    name = checked_name(name, "an agent")
+    await lock_agent(session, caller, name)
+    if await find_agent(session, caller, name):
+        raise Refusal(RefusalCode.CONFLICT, f"There is already an agent {name!r}.", "Choose another name.")
+    agent = Agent(
+        uid=new_uid("agt"),
+        created_at=now,
+        workspace_uid=caller.workspace_uid,
+        name=name,
+        kind=definition.kind,
+        live_configuration_uid="",
+    )
+    session.add(agent)
+    audit.record(session, caller, "agent.created", agent.uid, {"name": name}, now)
+    configuration = await add_configuration(session, caller, agent, definition, now)
+    agent.live_configuration_uid = configuration.uid
+    return agent, configuration
+
+
+async def add_configuration(
+    session: Session, caller: Caller, agent: Agent, definition: ConfigurationDefinition, now: datetime
+) -> Configuration:
+    """Find or add the configuration. The caller holds the agent's lock."""
+    if definition.kind is not agent.kind:
+        raise Refusal(
+            RefusalCode.CONFLICT,
+            f"{agent.name} is of the kind {agent.kind}, and this configuration is of the kind {definition.kind}.",
+            "An agent keeps its kind. Give this one another name.",
+        )
+    stored = definition.stored()
+    digest = _digest(definition)
+    siblings = Configuration.agent_uid == agent.uid
+    if same := await session.scalar(select(Configuration).where(siblings, Configuration.digest == digest)):
+        return same
+    configuration = Configuration(
+        uid=new_uid("cfg"),
+        created_at=now,
+        workspace_uid=agent.workspace_uid,
+        agent_uid=agent.uid,
+        number=(await session.scalar(select(func.max(Configuration.number)).where(siblings)) or 0) + 1,
+        digest=digest,
+        definition=stored,
+        sealed_key=None,
+    )
+    session.add(configuration)
+    await session.flush()
+    details = {"agent": agent.name, "number": configuration.number}
+    audit.record(session, caller, "configuration.added", configuration.uid, details, now)
+    return configuration
+
+
+def _digest(definition: ConfigurationDefinition) -> str:
+    """The order of parameters and values means nothing. The order inside tools is read by the model."""
+    stored = definition.stored()
+    tools = stored.pop("tools", [])
+    return hashlib.sha256((json.dumps(stored, sort_keys=True) + json.dumps(tools)).encode()).hexdigest()
+
+
+def make_live(
+    session: Session, caller: Caller, agent: Agent, configuration: Configuration, now: datetime
+) -> None:
+    if agent.live_configuration_uid != configuration.uid:
+        agent.live_configuration_uid = configuration.uid
+        details = {"agent": agent.name, "number": configuration.number}
+        audit.record(session, caller, "configuration.made_live", configuration.uid, details, now)
+
+
+async def get_configuration(session: Session, caller: Caller, agent: Agent, uid: str) -> Configuration:
+    configuration = await owned(session, caller, Configuration, uid, "configuration")
+    if configuration.agent_uid != agent.uid:
+        raise not_found(f"configuration of {agent.name} with the uid", uid)
+    return configuration
+
+
+async def configurations_by_agent(
+    session: Session, caller: Caller, agent_uids: Sequence[str], window: Window
+) -> dict[str, Page[Configuration]]:
+    mine = Configuration.workspace_uid == caller.workspace_uid
+    return await pages_by_parent(
+        session, Configuration, Configuration.agent_uid, agent_uids, mine, window=window, newest_first=True
+    )
+
+
+async def connect_endpoint(
+    session: Session, runtime: Runtime, agent: Agent, configuration: Configuration, key: str | None
+) -> None:
+    """Guard an endpoint's URL and keep its key. Without a new key, the live one follows only to the same origin."""
+    endpoint = definition_of(configuration).endpoint
+    if endpoint is None:
+        if key is not None:
+            raise invalid("A hosted agent has no key of its own.", "Leave the key out.")
+        return
+    url = check_workspace_url(endpoint.url, runtime.settings.allow_hosts)
+    live = await session.get_one(Configuration, agent.live_configuration_uid)
+    live_endpoint = definition_of(live).endpoint
+    if key is not None:
+        configuration.sealed_key = runtime.sealer.seal(checked_key(key))
+    elif live.sealed_key and live_endpoint and parse_url(live_endpoint.url).origin() == url.origin():
+        configuration.sealed_key = configuration.sealed_key or live.sealed_key
+
+
+def endpoint_of_agent(configuration: Configuration, sealer: Sealer) -> Endpoint:
+    endpoint = definition_of(configuration).endpoint
+    assert endpoint is not None
+    url = parse_url(endpoint.url)
+    return Endpoint(
+        name="The agent's endpoint",
+        url=str(url) if endpoint.contract is Contract.DUET else completions_url(base_url(url)),
+        model=endpoint.model,
+        key=sealer.unseal(configuration.sealed_key) if configuration.sealed_key else None,
+        concurrency=endpoint.concurrency or DEFAULT_CONCURRENCY,
+        timeout_seconds=endpoint.timeout_seconds or DEFAULT_TIMEOUT_SECONDS,
+    )

@@ -1,0 +1,72 @@
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ..kit.database import Json
+from ..workspaces.tables import WorkspaceRow
+
+
+class AgentKind(StrEnum):
+    HOSTED = "hosted"
+    ENDPOINT = "endpoint"
+
+
+class Polarity(StrEnum):
+    GOOD = "good"
+    BAD = "bad"
+
+
+class Agent(WorkspaceRow):
+    __tablename__ = "agents"
+    __table_args__ = (UniqueConstraint("workspace_uid", "name"),)
+
+    name: Mapped[str]
+    kind: Mapped[AgentKind]
+    live_configuration_uid: Mapped[str] = mapped_column(
+        # An agent and its first configuration name each other, so this is checked at commit.
+        ForeignKey("configurations.uid", use_alter=True, deferrable=True, initially="DEFERRED")
+    )
+
+
+class AgentRow(WorkspaceRow):
+    __abstract__ = True
+
+    agent_uid: Mapped[str] = mapped_column(ForeignKey("agents.uid", ondelete="CASCADE"), sort_order=-1)
+
+
+class Configuration(AgentRow):
+    """Its definition never changes. The same definition is the same configuration."""
+
+    __tablename__ = "configurations"
+    __table_args__ = (UniqueConstraint("agent_uid", "digest"), UniqueConstraint("agent_uid", "number"))
+
+    number: Mapped[int]
+    digest: Mapped[str]
+    definition: Mapped[Json]
+    sealed_key: Mapped[str | None]
+    """An endpoint's key. Replacing it makes no new configuration."""
+
+
+class Declared(AgentRow):
+    """Something an agent has by name. An edit retires the row and adds one, so history keeps what it used."""
+
+    __abstract__ = True
+
+    name: Mapped[str]
+    retired_at: Mapped[datetime | None]
+
+
+def one_current_per_name() -> Index:
+    return Index(None, "agent_uid", "name", unique=True, postgresql_where=text("retired_at IS NULL"))
+
+
+class Outcome(Declared):
+    __tablename__ = "outcomes"
+    __table_args__ = (one_current_per_name(),)
+
+    polarity: Mapped[Polarity]
+    is_primary: Mapped[bool]
+    value: Mapped[Decimal | None]

@@ -1,0 +1,1 @@
+"""Graders: a team's own standard for its production conversations."""

@@ -1,0 +1,1 @@
+"""Tests, expectations and the engine that replays them."""

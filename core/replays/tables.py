@@ -1,0 +1,100 @@
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlalchemy import ForeignKey, Index, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from ..agents.tables import AgentRow, Declared, one_current_per_name
+from ..kit.database import Json
+from ..workspaces.tables import WorkspaceRow
+
+
+class TestOrigin(StrEnum):
+    FILE = "file"
+    API = "api"
+
+
+class RunStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    FINISHED = "finished"
+    CANCELLED = "cancelled"
+    FAILED = "failed"
+
+
+class ReplayStatus(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_REACHED = "not_reached"
+    BROKE = "broke"
+    CANCELLED = "cancelled"
+
+
+UNPLAYED = (ReplayStatus.PENDING, ReplayStatus.RUNNING)
+REACHED = (ReplayStatus.PASSED, ReplayStatus.FAILED)
+
+
+class Test(Declared):
+    __tablename__ = "tests"
+    __table_args__ = (one_current_per_name(),)
+
+    origin: Mapped[TestOrigin]
+    definition: Mapped[Json]
+
+
+class Run(AgentRow):
+    """A job made of replays. Checks and comparisons each extend it with a table of their own."""
+
+    __tablename__ = "runs"
+    __table_args__ = (Index(None, "agent_uid", "seq"),)
+    __mapper_args__ = {"polymorphic_on": "kind"}  # noqa: RUF012
+
+    kind: Mapped[str]
+    status: Mapped[RunStatus]
+    started_by: Mapped[str]
+    simulator_model_uid: Mapped[str | None] = mapped_column(ForeignKey("models.uid"))
+    verifier_model_uid: Mapped[str | None] = mapped_column(ForeignKey("models.uid"))
+    epoch: Mapped[int]
+    """Raised by each worker that takes the run up. A worker that finds it raised again has been replaced."""
+    error: Mapped[str | None]
+    ended_at: Mapped[datetime | None]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.ended_at is not None
+
+
+class Side(WorkspaceRow):
+    """What a run's tests are replayed on: a configuration and, if it is hosted, the model that runs it."""
+
+    __tablename__ = "sides"
+    __table_args__ = (UniqueConstraint("run_uid", "position"),)
+
+    run_uid: Mapped[str] = mapped_column(ForeignKey("runs.uid", ondelete="CASCADE"))
+    position: Mapped[int]
+    configuration_uid: Mapped[str] = mapped_column(ForeignKey("configurations.uid", ondelete="CASCADE"))
+    model_uid: Mapped[str | None] = mapped_column(ForeignKey("models.uid"))
+
+
+class Replay(WorkspaceRow):
+    __tablename__ = "replays"
+    __table_args__ = (
+        UniqueConstraint("side_uid", "test_uid", "repeat"),
+        Index(None, "run_uid", "seq"),
+        Index(None, "test_uid", "seq"),
+    )
+
+    run_uid: Mapped[str] = mapped_column(ForeignKey("runs.uid", ondelete="CASCADE"))
+    side_uid: Mapped[str] = mapped_column(ForeignKey("sides.uid", ondelete="CASCADE"))
+    test_uid: Mapped[str] = mapped_column(ForeignKey("tests.uid", ondelete="CASCADE"))
+    repeat: Mapped[int]
+    status: Mapped[ReplayStatus]
+    reason: Mapped[str | None]
+    point: Mapped[int | None]
+    cost: Mapped[Decimal | None]
+    first_reply_ms: Mapped[list[int] | None]
+    transcript: Mapped[list[Json] | None] = mapped_column(deferred=True, deferred_raiseload=True)
+    ended_at: Mapped[datetime | None]

@@ -1,0 +1,88 @@
+"""An agent's stored tests."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import exists, select
+from sqlalchemy.orm import aliased
+
+from ..agents.declared import Edits, current, reconcile
+from ..agents.tables import Agent
+from ..kit.database import Session
+from ..kit.paging import Page, Window, pages_by_parent
+from ..kit.refusals import Refusal, RefusalCode
+from ..workspaces import audit
+from ..workspaces.callers import Caller, owned
+from .definitions import MAX_TESTS, TestDefinition
+from .tables import REACHED, Replay, ReplayStatus, Run, RunStatus, Side, Test, TestOrigin
+
+
+def definition_of(test: Test) -> TestDefinition:
+    return TestDefinition.model_validate(test.definition)
+
+
+async def save_tests(
+    session: Session,
+    caller: Caller,
+    agent: Agent,
+    tests: Sequence[TestDefinition],
+    origin: TestOrigin,
+    now: datetime,
+) -> Edits:
+    """Add or replace tests by name. An agent file also removes the tests that it had and has no more."""
+    wanted = {test.name: {"origin": origin, "definition": test.stored()} for test in tests}
+    present = await current(session, caller, agent, Test)
+    affected = [test for test in present if test.name in wanted or test.origin is origin is TestOrigin.FILE]
+    if len(present) - len(affected) + len(wanted) > MAX_TESTS:
+        raise Refusal(
+            RefusalCode.LIMIT_EXCEEDED, f"An agent has at most {MAX_TESTS:,} tests.", "Remove some first."
+        )
+    return await reconcile(session, agent, Test, "tst", affected, wanted, now)
+
+
+async def remove_test(session: Session, caller: Caller, uid: str, now: datetime) -> Test:
+    test = await owned(session, caller, Test, uid, "test", for_update=True)
+    if test.retired_at is None:
+        test.retired_at = now
+        audit.record(session, caller, "test.removed", test.uid, {"name": test.name}, now)
+    return test
+
+
+async def tests_by_agent(
+    session: Session, caller: Caller, agent_uids: Sequence[str], window: Window
+) -> dict[str, Page[Test]]:
+    mine = Test.workspace_uid == caller.workspace_uid
+    return await pages_by_parent(
+        session, Test, Test.agent_uid, agent_uids, mine, Test.retired_at.is_(None), window=window
+    )
+
+
+async def missing_their_point(
+    session: Session, tests: Sequence[Test], configuration_uid: str, model_uid: str
+) -> set[str]:
+    """The uids of the tests whose last replays on this configuration and model never got to their point.
+
+    Broken replays and unfinished runs show nothing either way. A test with no such history is given the
+    benefit of the doubt, as is one that has been edited, since an edit makes a new row.
+    """
+    last_side = (
+        select(Replay.side_uid)
+        .join(Side, Side.uid == Replay.side_uid)
+        .join(Run, Run.uid == Replay.run_uid)
+        .where(
+            Replay.test_uid == Test.uid,
+            Replay.status.in_([*REACHED, ReplayStatus.NOT_REACHED]),
+            Side.configuration_uid == configuration_uid,
+            Side.model_uid == model_uid,
+            Run.status == RunStatus.FINISHED,
+        )
+        .order_by(Replay.seq.desc())
+        .limit(1)
+        .lateral()
+    )
+    sibling = aliased(Replay)
+    reached = exists().where(
+        sibling.side_uid == last_side.c.side_uid, sibling.test_uid == Test.uid, sibling.status.in_(REACHED)
+    )
+    query = select(Test.uid).join(last_side, ~reached).where(Test.uid.in_([test.uid for test in tests]))
+    return set(await session.scalars(query))
