@@ -1,0 +1,112 @@
+"""Model checks: the agent's tests on its live configuration, and on the same configuration run by a candidate."""
+
+from datetime import datetime
+
+from ..agents.agents import add_configuration, definition_of, get_agent
+from ..agents.tables import AgentKind, Configuration
+from ..catalog.tables import Model
+from ..kit.database import Session, new_uid
+from ..kit.outbox import Event
+from ..kit.refusals import Refusal, RefusalCode
+from ..kit.runtime import Runtime
+from ..replays.runner import RunKind
+from ..replays.runs import end_run, plan_replays, replays_of, sides_of
+from ..replays.tables import REACHED, ReplayStatus, RunStatus
+from ..replays.tests import missing_their_point
+from ..workspaces.callers import Caller, owned
+from .measures import by_test, tally
+from .preflight import require_accepted_parameters
+from .proposals import Proposal, begin, cast_of, propose, propose_side, tests_to_replay
+from .tables import Check
+from .verdict import FIRST_REPLAYS, MOST_REPLAYS, Pair, decide
+
+
+class CheckStarted(Event, frozen=True):
+    run_uid: str
+
+
+async def propose_check(
+    session: Session, caller: Caller, runtime: Runtime, agent_reference: str, model_name: str, now: datetime
+) -> Proposal:
+    agent = await get_agent(session, caller, agent_reference)
+    if agent.kind is AgentKind.ENDPOINT:
+        raise Refusal(
+            RefusalCode.ENDPOINT_AGENT,
+            f"{agent.name} is an endpoint agent, and an endpoint chooses its own model, so it cannot be checked.",
+            "Serve the other model at a second URL, add that with `duetmachines apply --variant`, "
+            "and use `duetmachines compare`.",
+        )
+    tests = await tests_to_replay(session, caller, agent)
+    configuration = await session.get_one(Configuration, agent.live_configuration_uid)
+    live = await propose_side(session, runtime, configuration, now)
+    candidate = await propose_side(session, runtime, configuration, now, model_name)
+    assert live.model is not None
+    assert candidate.model is not None
+
+    stuck = await missing_their_point(session, tests, configuration.uid, live.model.uid)
+    if len(stuck) == len(tests):
+        raise Refusal(
+            RefusalCode.NO_TEST_REACHES_ITS_POINT,
+            f"No test of {agent.name} got to the point it checks in its last replays on live.",
+            "Rebuild the tests: change their `customer` or `when` in the agent file and apply it.",
+        )
+    return await propose(
+        session,
+        runtime,
+        f"Checking {agent.name} on {candidate.model.name}",
+        agent,
+        [live, candidate],
+        [test for test in tests if test.uid not in stuck],
+        left_out=[test for test in tests if test.uid in stuck],
+        most_repeats=MOST_REPLAYS,
+        now=now,
+    )
+
+
+async def start_check(
+    runtime: Runtime, caller: Caller, agent_reference: str, model_name: str, now: datetime
+) -> Check:
+    async with runtime.database.transaction() as session:
+        proposal = await propose_check(session, caller, runtime, agent_reference, model_name, now)
+    proposal.require_allowance()
+    await require_accepted_parameters(runtime, proposal)
+    check = Check(
+        uid=new_uid("chk"), verdict=None, left_out_test_uids=[test.uid for test in proposal.left_out]
+    )
+    async with runtime.database.transaction() as session:
+        await begin(session, caller, proposal, check, CheckStarted(check.uid), FIRST_REPLAYS, now)
+    return check
+
+
+async def _conclude(session: Session, check: Check, now: datetime) -> None:
+    sides = (await sides_of(session, [check.uid]))[check.uid]
+    replays = (await replays_of(session, [check.uid]))[check.uid]
+    pairs = {uid: Pair(*map(tally, per_side)) for uid, per_side in by_test(replays, sides).items()}
+    if unsettled := [uid for uid, pair in pairs.items() if pair.needs_more_replays]:
+        await plan_replays(session, check, sides, unsettled, range(FIRST_REPLAYS, MOST_REPLAYS), now)
+    else:
+        check.verdict = decide(pairs.values())
+        await end_run(session, check, RunStatus.FINISHED, now)
+
+
+CHECK = RunKind(Check, cast_of, charged={*REACHED, ReplayStatus.BROKE}, conclude=_conclude)
+
+
+async def apply_as_configuration(
+    session: Session, caller: Caller, check_uid: str, now: datetime
+) -> Configuration:
+    """Add what the candidate ran as a configuration of the agent. It does not become live."""
+    check = await owned(session, caller, Check, check_uid, "check")
+    agent = await get_agent(session, caller, check.agent_uid, to_change=True)
+    _, candidate = (await sides_of(session, [check.uid]))[check.uid]
+    checked = definition_of(await session.get_one(Configuration, candidate.configuration_uid))
+    model = await session.get_one(Model, candidate.model_uid)
+    if model.removed_at:
+        raise Refusal(
+            RefusalCode.MODEL_NOT_IN_CATALOG,
+            f"The {model.name} that was checked has since been removed from the catalog, or replaced.",
+            "Run a new check.",
+        )
+    return await add_configuration(
+        session, caller, agent, checked.model_copy(update={"model": model.name}), now
+    )
