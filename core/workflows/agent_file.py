@@ -1,0 +1,97 @@
+"""The agent file: its shape, and every mistake that can be found without asking the database."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import Field
+
+from ..agents.definitions import ConfigurationDefinition, OutcomeDefinition
+from ..graders.graders import GraderDefinition
+from ..kit.definitions import Bare, Location, Mistake, Mistakes, Name, parse, repeats
+from ..kit.refusals import invalid
+from ..replays.definitions import MAX_TESTS, TestDefinition
+from .yaml_document import read_yaml
+
+WHAT = "The agent file"
+MAX_DECLARED = 100
+
+
+class AgentFile(ConfigurationDefinition):
+    """A section that is absent is left as it is on the server. One that is present is the whole list."""
+
+    name: Name
+    tests: list[TestDefinition] | None = Field(default=None, max_length=MAX_TESTS)
+    graders: list[GraderDefinition] | None = Field(default=None, max_length=MAX_DECLARED)
+    outcomes: list[OutcomeDefinition] | None = Field(default=None, max_length=MAX_DECLARED)
+
+    @property
+    def configuration(self) -> ConfigurationDefinition:
+        return ConfigurationDefinition.model_construct(
+            **{field: getattr(self, field) for field in ConfigurationDefinition.model_fields}
+        )
+
+    def mistakes(self) -> Iterator[Mistake]:
+        yield from super().mistakes()
+        tests, graders, outcomes = self.tests or [], self.graders or [], self.outcomes or []
+        for index, test in enumerate(tests):
+            yield from (mistake.under("tests", index) for mistake in test.mistakes(self))
+        for index, grader in enumerate(graders):
+            yield from (mistake.under("graders", index) for mistake in grader.mistakes(self))
+        for section, key, items in (
+            ("tests", "name", tests),
+            ("graders", "category", graders),
+            ("outcomes", "name", outcomes),
+        ):
+            yield from (
+                mistake.under(section) for mistake in repeats([getattr(item, key) for item in items], key)
+            )
+        for index in [index for index, outcome in enumerate(outcomes) if outcome.primary][1:]:
+            yield Mistake(("outcomes", index, "primary"), "only one outcome can be the primary one")
+
+
+@dataclass(frozen=True)
+class ReadFile:
+    content: AgentFile
+    lines: dict[Location, int]
+
+
+def read_agent_file(text: str) -> ReadFile:
+    document = read_yaml(text)
+    if document.value is None:
+        raise invalid("The agent file is empty.", "It needs at least a `name`, a `model` and a `prompt`.")
+    _keep_text_arguments(document.value)
+    content = parse(AgentFile, document.value, WHAT, document.lines)
+    if mistakes := list(content.mistakes()):
+        raise Mistakes(WHAT, mistakes, document.lines)
+    return ReadFile(content, document.lines)
+
+
+def _keep_text_arguments(file: Any) -> None:
+    """Read `with: {order_id: 1042}` as "1042" where the tool takes a string, or it could never match a call."""
+    tools = _mappings(file.get("tools") if isinstance(file, dict) else None)
+    schemas = {tool["name"]: tool.get("parameters") for tool in tools if isinstance(tool.get("name"), str)}
+    for mapping in _mappings(file):
+        if isinstance(mapping.get("tool"), str) and "with" in mapping:
+            mapping["with"] = _typed_by(schemas.get(mapping["tool"]), mapping["with"])
+
+
+def _mappings(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict):
+        yield value
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _mappings(child)
+
+
+def _typed_by(schema: Any, value: Any) -> Any:
+    match schema, value:
+        case {"type": "string"}, Bare():
+            return str(value)
+        case ({"type": list(types)}, Bare()) if "string" in types and value.as_json() is not None:
+            return value if {"integer", "number", "boolean"} & set(map(str, types)) else str(value)
+        case {"properties": dict(properties)}, dict():
+            return {key: _typed_by(properties.get(key), item) for key, item in value.items()}
+        case {"items": items}, list():
+            return [_typed_by(items, item) for item in value]
+    return value

@@ -1,0 +1,106 @@
+"""Applying an agent file: all of it or none, and nothing at all the second time."""
+
+import asyncio
+from dataclasses import asdict, dataclass, field
+from datetime import datetime
+
+from ..agents import agents
+from ..agents.declared import Edits, declare_outcomes
+from ..agents.tables import Agent, Configuration
+from ..catalog.models import get_model
+from ..graders.graders import publish_graders
+from ..kit.addresses import check_workspace_url
+from ..kit.database import Session
+from ..kit.definitions import Mistake, Mistakes, line_of
+from ..kit.refusals import Problem, Refusal, invalid
+from ..kit.runtime import Runtime
+from ..replays.tables import TestOrigin
+from ..replays.tests import save_tests
+from ..workspaces import audit
+from ..workspaces.callers import Caller
+from .agent_file import WHAT, ReadFile, read_agent_file
+
+
+@dataclass
+class Applied:
+    agent: Agent
+    configuration: Configuration
+    created: bool
+    live_changed: bool = False
+    tests: Edits = field(default_factory=Edits)
+    graders: Edits = field(default_factory=Edits)
+    outcomes: Edits = field(default_factory=Edits)
+    warnings: list[Problem] = field(default_factory=list)
+
+
+async def apply_agent_file(
+    runtime: Runtime,
+    caller: Caller,
+    text: str,
+    now: datetime,
+    *,
+    as_variant: bool = False,
+    endpoint_key: str | None = None,
+) -> Applied:
+    """`as_variant` adds the file's configuration beside the live one and changes nothing else."""
+    file = await asyncio.to_thread(read_agent_file, text)
+    content = file.content
+    if content.endpoint:
+        try:
+            check_workspace_url(content.endpoint.url, runtime.settings.allow_hosts)
+        except Refusal as refusal:
+            raise Mistakes(WHAT, [Mistake(("endpoint", "url"), str(refusal))], file.lines) from None
+
+    async with runtime.database.transaction() as session:
+        await agents.lock_agent(session, caller, content.name)
+        if agent := await agents.find_agent(session, caller, content.name):
+            configuration = await agents.add_configuration(session, caller, agent, content.configuration, now)
+            applied = Applied(agent, configuration, created=False)
+        elif as_variant:
+            raise invalid(
+                f"There is no agent {content.name!r} to add a variant to.",
+                "Apply a file without --variant first.",
+            )
+        else:
+            agent, configuration = await agents.create_agent(
+                session, caller, content.name, content.configuration, now
+            )
+            applied = Applied(agent, configuration, created=True)
+        await agents.connect_endpoint(session, runtime, agent, configuration, endpoint_key)
+        applied.warnings = await _warnings(session, file)
+        if not as_variant:
+            await _make_current(session, caller, file, applied, now)
+        return applied
+
+
+async def _make_current(
+    session: Session, caller: Caller, file: ReadFile, applied: Applied, now: datetime
+) -> None:
+    agent, content = applied.agent, file.content
+    applied.live_changed = agent.live_configuration_uid != applied.configuration.uid
+    agents.make_live(session, caller, agent, applied.configuration, now)
+    if content.tests is not None:
+        applied.tests = await save_tests(session, caller, agent, content.tests, TestOrigin.FILE, now)
+    if content.graders is not None:
+        applied.graders = await publish_graders(session, caller, agent, content.graders, now)
+    if content.outcomes is not None:
+        applied.outcomes = await declare_outcomes(session, caller, agent, content.outcomes, now)
+
+    sections = {"tests": applied.tests, "graders": applied.graders, "outcomes": applied.outcomes}
+    changes = {
+        section: {how: names for how, names in asdict(edits).items() if names and how != "unchanged"}
+        for section, edits in sections.items()
+        if edits
+    }
+    if changes:
+        audit.record(session, caller, "agent.applied", agent.uid, {"name": agent.name, **changes}, now)
+
+
+async def _warnings(session: Session, file: ReadFile) -> list[Problem]:
+    """An unknown model does not stop the file, since only the operator can add one, and may be about to."""
+    try:
+        if file.content.model:
+            await get_model(session, file.content.model)
+    except Refusal as refusal:
+        return [Problem("model", str(refusal), line_of(("model",), file.lines))]
+    return []

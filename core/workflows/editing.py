@@ -1,0 +1,76 @@
+"""Editing an agent piece by piece, for callers that have no agent file. The shapes are the file's."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from ..agents import agents
+from ..agents.declared import current
+from ..agents.definitions import ConfigurationDefinition
+from ..agents.tables import Agent, Configuration
+from ..kit.database import Session
+from ..kit.definitions import Mistake, Mistakes, parse
+from ..kit.runtime import Runtime
+from ..replays.definitions import TestDefinition
+from ..replays.tables import Test, TestOrigin
+from ..replays.tests import save_tests
+from ..workspaces import audit
+from ..workspaces.callers import Caller, owned
+
+
+async def create_agent(
+    session: Session,
+    caller: Caller,
+    runtime: Runtime,
+    name: str,
+    written: object,
+    key: str | None,
+    now: datetime,
+) -> Agent:
+    agent, configuration = await agents.create_agent(session, caller, name, _configuration(written), now)
+    await agents.connect_endpoint(session, runtime, agent, configuration, key)
+    return agent
+
+
+async def add_configuration(
+    session: Session,
+    caller: Caller,
+    runtime: Runtime,
+    reference: str,
+    written: object,
+    key: str | None,
+    now: datetime,
+) -> Configuration:
+    agent = await agents.get_agent(session, caller, reference, to_change=True)
+    configuration = await agents.add_configuration(session, caller, agent, _configuration(written), now)
+    await agents.connect_endpoint(session, runtime, agent, configuration, key)
+    return configuration
+
+
+async def make_configuration_live(session: Session, caller: Caller, uid: str, now: datetime) -> Agent:
+    configuration = await owned(session, caller, Configuration, uid, "configuration")
+    agent = await agents.get_agent(session, caller, configuration.agent_uid, to_change=True)
+    agents.make_live(session, caller, agent, configuration, now)
+    return agent
+
+
+async def save_test(session: Session, caller: Caller, reference: str, written: object, now: datetime) -> Test:
+    agent = await agents.get_agent(session, caller, reference, to_change=True)
+    live = agents.definition_of(await session.get_one(Configuration, agent.live_configuration_uid))
+    definition = parse(TestDefinition, written, "The test")
+    _refuse("The test", definition.mistakes(live))
+    edits = await save_tests(session, caller, agent, [definition], TestOrigin.API, now)
+    test = next(test for test in await current(session, caller, agent, Test) if test.name == definition.name)
+    if edits:
+        audit.record(session, caller, "test.saved", test.uid, {"agent": agent.name, "name": test.name}, now)
+    return test
+
+
+def _configuration(written: object) -> ConfigurationDefinition:
+    definition = parse(ConfigurationDefinition, written, "The configuration")
+    _refuse("The configuration", definition.mistakes())
+    return definition
+
+
+def _refuse(what: str, found: Iterable[Mistake]) -> None:
+    if mistakes := list(found):
+        raise Mistakes(what, mistakes)
