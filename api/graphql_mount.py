@@ -1,0 +1,58 @@
+"""The GraphQL mount: POST for queries and mutations, a WebSocket for subscriptions, GET for GraphiQL."""
+
+import json
+from functools import partial
+from typing import Any
+
+import msgspec
+from litestar import Controller, Request, Response
+from strawberry.litestar import make_graphql_controller
+from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
+
+from ..core.kit.refusals import Refusal, RefusalCode
+from ..core.kit.runtime import Runtime
+from ..schema.context import Transport
+from ..schema.root import schema
+from .authentication import bearer, identify, presented_by
+
+
+def graphql_controller(runtime: Runtime) -> type[Controller]:
+    base: Any = make_graphql_controller(
+        schema,
+        path="/graphql",
+        allow_queries_via_get=False,
+        subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
+    )
+
+    class GraphQL(base):  # type: ignore[misc]
+        async def execute_request(
+            self, request: Request[Any, Any, Any], context: Any, root_value: Any
+        ) -> Any:
+            presented = presented_by(request, runtime)
+
+            async def identify_or_mark() -> Any:
+                try:
+                    return await identify(runtime, presented)
+                except Refusal as refusal:
+                    if refusal.code is RefusalCode.UNAUTHENTICATED and presented:
+                        context["response"].status_code = 401
+                    raise
+
+            context["duet"] = Transport(runtime, identify_or_mark)
+            response: Response[Any] = await super().execute_request(request, context, root_value)
+            return response
+
+        async def on_ws_connect(self, context: Any) -> None:
+            # Browsers cannot set a WebSocket's headers, so the key may come in the first message instead.
+            given = {name.lower(): value for name, value in context.get("connection_params", {}).items()}
+            presented = bearer(given.get("authorization")) or presented_by(context["socket"], runtime)
+            context["duet"] = Transport(runtime, partial(identify, runtime, presented))
+
+        def decode_json(self, data: str | bytes) -> object:
+            """Strictly: NaN and lone surrogates are not JSON, and PostgreSQL would refuse them later."""
+            try:
+                return msgspec.json.decode(data)
+            except (ValueError, RecursionError) as error:
+                raise json.JSONDecodeError(str(error), "", 0) from None
+
+    return GraphQL

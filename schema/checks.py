@@ -1,0 +1,154 @@
+"""Model checks."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Annotated, Self
+
+import strawberry
+from strawberry import ID
+
+from ..core.checks import checks, measures, reports, tables
+from ..core.checks.verdict import TestOutcome, Verdict
+from ..core.kit.paging import Window, page_of_list
+from ..core.replays.runs import cancel_run
+from ..core.workspaces.callers import owned
+from .configurations import Configuration, ConfigurationResult
+from .context import Info
+from .limits import HEAVY, PREVIEW
+from .paging import FIRST, Connection, connection
+from .refusals import Refusal, refusable
+from .replays import Test, load_test
+from .runs import Preview, PreviewResult, Run, Side, SideResult, run_fields, watch_run
+
+strawberry.enum(Verdict)
+strawberry.enum(TestOutcome, description="`DROPPED` is a fall too small to be significant.")
+
+
+@strawberry.type(description="One test in a check. It is provisional until the check has its verdict.")
+class CheckedTest:
+    name: str
+    outcome: TestOutcome
+    p: float | None = strawberry.field(
+        description="One-sided Fisher exact. Null when the test was not compared."
+    )
+    live: SideResult
+    candidate: SideResult
+    explanation: str | None
+    test_uid: strawberry.Private[str]
+
+    @classmethod
+    def of(cls, result: reports.TestResult) -> Self:
+        live, candidate = result.sides
+        return cls(
+            name=result.name,
+            outcome=result.pair.outcome,
+            p=None if result.pair.p is None else float(result.pair.p),
+            live=SideResult.of(live),
+            candidate=SideResult.of(candidate),
+            explanation=result.explanation,
+            test_uid=result.test_uid,
+        )
+
+    @strawberry.field
+    async def test(self, info: Info) -> Test:
+        return await load_test(info, self.test_uid)
+
+
+@strawberry.type(description="Whether an agent can switch from its live model to a candidate.")
+class Check(Run):
+    verdict: Verdict | None = strawberry.field(description="Null unless the check finished.")
+    left_out_uids: strawberry.Private[list[str]]
+
+    @classmethod
+    def of(cls, row: tables.Check) -> Self:
+        return cls(**run_fields(row), verdict=row.verdict, left_out_uids=row.left_out_test_uids)
+
+    @strawberry.field(description="The verdict's grounds and its gaps, in plain words.", metadata=HEAVY)
+    async def reasons(self, info: Info) -> list[str]:
+        if self.verdict is None:
+            return []
+        return reports.reasons_for(self.verdict, (await self.report(info)).tests, len(self.left_out_uids))
+
+    @strawberry.field(metadata=HEAVY)
+    async def live(self, info: Info) -> Side:
+        return Side.of((await self.report(info)).sides[0])
+
+    @strawberry.field(metadata=HEAVY)
+    async def candidate(self, info: Info) -> Side:
+        return Side.of((await self.report(info)).sides[1])
+
+    @strawberry.field(
+        description="The candidate's measured cost over live's. Null is unknown.", metadata=HEAVY
+    )
+    async def cost_ratio(self, info: Info) -> float | None:
+        ratio = measures.cost_ratio(*(await self.report(info)).sides)
+        return None if ratio is None else float(ratio)
+
+    @strawberry.field(metadata=HEAVY)
+    async def tests(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[CheckedTest]:
+        return connection(page_of_list((await self.report(info)).tests, Window(first, after)), CheckedTest.of)
+
+    @strawberry.field(description="Tests whose last replays on live had never reached their point.")
+    async def left_out(self, info: Info) -> list[Test]:
+        return await asyncio.gather(*(load_test(info, uid) for uid in self.left_out_uids))
+
+
+CheckResult = Annotated[Check | Refusal, strawberry.union("CheckResult")]
+
+
+@strawberry.type
+class Query:
+    @strawberry.field
+    async def check(self, info: Info, uid: ID) -> Check:
+        return Check.of(await info.context.call(owned, tables.Check, uid, "check"))
+
+    @strawberry.field(
+        description="`agent` is a uid or a name, and `model` a name in the catalog.", metadata=PREVIEW
+    )
+    @refusable
+    async def check_preview(self, info: Info, agent: str, model: str) -> PreviewResult:
+        context = info.context
+        return Preview.of(
+            await context.call(checks.propose_check, context.runtime, agent, model, context.now)
+        )
+
+
+@strawberry.type
+class Mutation:
+    @strawberry.mutation(
+        description="Reserves 10 simulated conversations a test, and returns once it is queued."
+    )
+    @refusable
+    async def start_check(self, info: Info, agent: str, model: str) -> CheckResult:
+        context = info.context
+        return Check.of(await checks.start_check(context.runtime, context.caller, agent, model, context.now))
+
+    @strawberry.mutation(description="Finished replays are kept and counted. The rest is given back.")
+    @refusable
+    async def cancel_check(self, info: Info, uid: ID) -> CheckResult:
+        return Check.of(await info.context.call(cancel_run, tables.Check, uid, info.context.now))
+
+    @strawberry.mutation(
+        description="Adds the checked model as a configuration of the agent. It does not go live."
+    )
+    @refusable
+    async def apply_check_as_configuration(self, info: Info, uid: ID) -> ConfigurationResult:
+        return Configuration.of(await info.context.call(checks.apply_as_configuration, uid, info.context.now))
+
+
+@strawberry.type
+class Subscription:
+    @strawberry.subscription(description="The check now, then as replays finish, and last as it ended.")
+    async def check_progress(self, info: Info, uid: ID) -> AsyncGenerator[Check]:
+        async with aclosing(watch_run(info, tables.Check, uid, every_step=True)) as states:
+            async for check in states:
+                yield Check.of(check)
+
+    @strawberry.subscription(description="The check now and, if it is still going, once more when it ends.")
+    async def check_verdict(self, info: Info, uid: ID) -> AsyncGenerator[Check]:
+        async with aclosing(watch_run(info, tables.Check, uid, every_step=False)) as states:
+            async for check in states:
+                yield Check.of(check)

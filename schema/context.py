@@ -1,0 +1,99 @@
+"""What a resolver has to work with: the caller, the time, transactions and batched loading."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import strawberry
+from strawberry.dataloader import DataLoader
+from strawberry.extensions import SchemaExtension
+
+from ..core.kit.database import Session
+from ..core.kit.refusals import Refusal
+from ..core.kit.runtime import Runtime
+from ..core.workspaces.callers import Caller
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass
+class Transport:
+    """What the API hands in under the key `duet`. Over a WebSocket it outlives many operations."""
+
+    runtime: Runtime
+    identify: Callable[[], Awaitable[Caller]]
+
+
+class Context:
+    def __init__(self, transport: Transport) -> None:
+        self.runtime = transport.runtime
+        self._identify = transport.identify
+        self._identity: Caller | Refusal
+        self._loaders: dict[Hashable, DataLoader[str, Any]] = {}
+
+    async def refresh(self) -> None:
+        """Forget what was loaded and authenticate again, as a subscription must before each event."""
+        self._loaders.clear()
+        try:
+            self._identity = await self._identify()
+        except Refusal as refusal:
+            self._identity = refusal
+
+    @property
+    def caller(self) -> Caller:
+        """Refuses on use, not on arrival, so that GraphiQL can read the schema before it has a key."""
+        if isinstance(self._identity, Refusal):
+            raise self._identity
+        return self._identity
+
+    @property
+    def now(self) -> datetime:
+        return self.runtime.clock()
+
+    def transaction(self) -> AbstractAsyncContextManager[Session]:
+        _ = self.caller
+        self._loaders.clear()
+        return self.runtime.database.transaction()
+
+    async def call(
+        self,
+        operation: Callable[Concatenate[Session, Caller, P], Awaitable[T]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Run one core operation in a transaction of its own."""
+        async with self.transaction() as session:
+            return await operation(session, self.caller, *args, **kwargs)
+
+    async def load(
+        self,
+        batch: Callable[Concatenate[Session, Caller, Sequence[str], ...], Awaitable[Mapping[str, T]]],
+        uid: str,
+        *arguments: Hashable,
+    ) -> T:
+        """Get one uid's value from `batch`, which is called once for all the uids asked for together."""
+
+        async def load_all(uids: list[str]) -> list[T | KeyError]:
+            async with self.runtime.database.transaction() as session:
+                found = await batch(session, self.caller, uids, *arguments)
+            return [found.get(uid, KeyError(uid)) for uid in uids]
+
+        key = (batch, arguments)
+        if key not in self._loaders:
+            self._loaders[key] = DataLoader(load_all)
+        value: T = await self._loaders[key].load(uid)
+        return value
+
+
+Info = strawberry.Info[Context, None]
+
+
+class ContextPerOperation(SchemaExtension):
+    async def on_operation(self) -> AsyncIterator[None]:
+        context = Context(self.execution_context.context["duet"])
+        await context.refresh()
+        self.execution_context.context = context
+        yield

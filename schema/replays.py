@@ -1,0 +1,136 @@
+"""Tests, their replays and the transcripts of those."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Self
+
+import strawberry
+from strawberry import ID
+from strawberry.scalars import JSON
+
+from ..core.chat.answers import text_of, tool_calls_of
+from ..core.replays import runs, tables, transcripts
+from ..core.replays.tables import ReplayStatus, TestOrigin
+from ..core.replays.transcripts import Source
+from ..core.workspaces.callers import owned, owned_by_uid
+from .context import Info
+from .limits import HEAVY
+
+strawberry.enum(TestOrigin)
+strawberry.enum(ReplayStatus)
+strawberry.enum(Source, name="TurnSource")
+
+
+@strawberry.type(description="Never changes. Editing a test retires it and adds another of the same name.")
+class Test:
+    uid: ID
+    name: str
+    origin: TestOrigin
+    definition: JSON = strawberry.field(description="In the shape of one of an agent file's `tests`.")
+    created_at: datetime
+    retired_at: datetime | None
+
+    @classmethod
+    def of(cls, row: tables.Test) -> Self:
+        return cls(
+            uid=ID(row.uid),
+            name=row.name,
+            origin=row.origin,
+            definition=JSON(row.definition),
+            created_at=row.created_at,
+            retired_at=row.retired_at,
+        )
+
+
+async def load_test(info: Info, uid: str) -> Test:
+    return Test.of(await info.context.load(owned_by_uid, uid, tables.Test))
+
+
+@strawberry.type
+class ToolCall:
+    id: str
+    name: str
+    arguments: str = strawberry.field(description="As the model wrote them, which may not be JSON.")
+
+
+@strawberry.type(description="Input includes cached tokens, and output includes reasoning.")
+class Tokens:
+    input: int
+    cached: int
+    output: int
+
+
+@strawberry.type
+class Turn:
+    role: str
+    source: Source
+    text: str
+    tool_calls: list[ToolCall]
+    tool_call_id: str | None
+    tokens: Tokens | None
+    cost: Decimal | None
+    message: JSON = strawberry.field(description="The whole Chat Completions message.")
+
+    @classmethod
+    def of(cls, turn: transcripts.Turn) -> Self:
+        message, usage = turn.message, turn.usage
+        return cls(
+            role=message["role"],
+            source=turn.source,
+            text=text_of(message),
+            tool_calls=[
+                ToolCall(id=c.id, name=c.name, arguments=c.raw_arguments) for c in tool_calls_of(message)
+            ],
+            tool_call_id=str(message["tool_call_id"]) if message["role"] == "tool" else None,
+            tokens=Tokens(input=usage.input, cached=usage.cached, output=usage.output) if usage else None,
+            cost=turn.cost,
+            message=JSON(message),
+        )
+
+
+@strawberry.type
+class Replay:
+    uid: ID
+    side_uid: ID
+    repeat: int = strawberry.field(description="Counts from 1 within a test and a side.")
+    status: ReplayStatus
+    reason: str | None
+    point: int | None = strawberry.field(
+        description="The index in `transcript` at which the point was reached."
+    )
+    cost: Decimal | None = strawberry.field(
+        description="The agent's own calls at list price. Null is unknown."
+    )
+    first_reply_ms: list[int] = strawberry.field(description="For each customer message that got a reply.")
+    ended_at: datetime | None
+    test_uid: strawberry.Private[str]
+
+    @classmethod
+    def of(cls, row: tables.Replay) -> Self:
+        return cls(
+            uid=ID(row.uid),
+            side_uid=ID(row.side_uid),
+            repeat=row.repeat + 1,
+            status=row.status,
+            reason=row.reason,
+            point=row.point,
+            cost=row.cost,
+            first_reply_ms=row.first_reply_ms or [],
+            ended_at=row.ended_at,
+            test_uid=row.test_uid,
+        )
+
+    @strawberry.field
+    async def test(self, info: Info) -> Test:
+        return await load_test(info, self.test_uid)
+
+    @strawberry.field(metadata=HEAVY)
+    async def transcript(self, info: Info) -> list[Turn]:
+        return [Turn.of(turn) for turn in await info.context.load(runs.transcripts_of, self.uid)]
+
+
+@strawberry.type
+class Query:
+    @strawberry.field
+    async def replay(self, info: Info, uid: ID) -> Replay:
+        return Replay.of(await info.context.call(owned, tables.Replay, uid, "replay"))

@@ -1,0 +1,41 @@
+"""The whole schema. `python -m duet_machines.schema.root` prints it."""
+
+from decimal import Decimal
+
+import strawberry
+from graphql import GraphQLError
+from strawberry.extensions import MaxTokensLimiter
+from strawberry.schema.config import StrawberryConfig
+from strawberry.tools import merge_types
+from strawberry.types import ExecutionContext
+
+from . import agents, catalog, checks, comparisons, plans, replays, workspaces
+from .context import ContextPerOperation
+from .limits import MAX_TOKENS, LimitCost
+from .refusals import PresentErrors
+from .scalars import DecimalScalar
+
+FEATURES = (workspaces, catalog, plans, agents, replays, checks, comparisons)
+
+
+class Schema(strawberry.Schema):
+    def process_errors(
+        self, errors: list[GraphQLError], execution_context: ExecutionContext | None = None
+    ) -> None:
+        """Strawberry would log every error with the request's text. `PresentErrors` logs the faults alone."""
+
+
+def _root(name: str) -> type:
+    return merge_types(name, tuple(getattr(feature, name) for feature in FEATURES if hasattr(feature, name)))
+
+
+schema = Schema(
+    query=_root("Query"),
+    mutation=_root("Mutation"),
+    subscription=_root("Subscription"),
+    config=StrawberryConfig(scalar_map={Decimal: DecimalScalar}),
+    extensions=[PresentErrors, ContextPerOperation, LimitCost, lambda: MaxTokensLimiter(MAX_TOKENS)],
+)
+
+if __name__ == "__main__":
+    print(schema.as_str())

@@ -1,0 +1,218 @@
+"""What checks and comparisons share: status, progress, sides, replays, a preview, and being watched."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import asdict
+from datetime import datetime
+from decimal import Decimal
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
+
+import strawberry
+from strawberry import ID
+
+from ..core.agents.tables import Agent as AgentRow
+from ..core.checks import measures, proposals, reports, verdict
+from ..core.kit import refusals
+from ..core.kit.database import Session
+from ..core.kit.paging import Window
+from ..core.plans import ledger
+from ..core.replays import runs, tables
+from ..core.replays.tables import ReplayStatus, RunStatus
+from ..core.workspaces.callers import Caller, owned, owned_by_uid
+from .catalog import Model, load_model
+from .configurations import Configuration, load_configuration
+from .context import Info
+from .limits import HEAVY
+from .paging import FIRST, Connection, connection
+from .plans import Balance, Reservation
+from .refusals import Refusal
+from .replays import Replay, Test
+
+if TYPE_CHECKING:
+    from .agents import Agent
+
+FASTEST_UPDATE_SECONDS = 0.2
+SLOWEST_LOOK_SECONDS = 2
+
+R = TypeVar("R", bound=tables.Run)
+
+strawberry.enum(RunStatus)
+
+
+@strawberry.type(description="`planned` grows when a check gives a test more replays.")
+class Progress:
+    done: int
+    planned: int
+
+
+@strawberry.type(description="How replays ended. `reached` is `passed` plus `failed`.")
+class Tally:
+    passed: int
+    failed: int
+    not_reached: int
+    broke: int
+    reached: int
+
+    @classmethod
+    def of(cls, tally: verdict.Tally) -> Self:
+        return cls(**asdict(tally), reached=tally.reached)
+
+
+@strawberry.type(description="A configuration on a model, and what its replays measured.")
+class Side:
+    uid: ID
+    tally: Tally
+    measured_conversations: int = strawberry.field(
+        description="The replays behind cost and latency: those whose counterparts on all sides were played out."
+    )
+    cost: Decimal | None = strawberry.field(description="Their exact total at list price. Null is unknown.")
+    cost_per_conversation: Decimal | None = strawberry.field(description="Rounded to 12 decimals.")
+    median_first_reply_ms: int | None
+    p95_first_reply_ms: int | None
+    row: strawberry.Private[tables.Side]
+
+    @classmethod
+    def of(cls, measured: measures.Measures) -> Self:
+        average = measured.cost_per_conversation
+        return cls(
+            uid=ID(measured.side.uid),
+            tally=Tally.of(measured.tally),
+            measured_conversations=measured.conversations,
+            cost=measured.cost,
+            cost_per_conversation=None if average is None else round(average, 12),
+            median_first_reply_ms=measured.median_first_reply_ms,
+            p95_first_reply_ms=measured.p95_first_reply_ms,
+            row=measured.side,
+        )
+
+    @strawberry.field
+    async def configuration(self, info: Info) -> Configuration:
+        return await load_configuration(info, self.row.configuration_uid)
+
+    @strawberry.field(description="Null for an endpoint agent.")
+    async def model(self, info: Info) -> Model | None:
+        return await load_model(info, self.row.model_uid)
+
+
+@strawberry.type(description="One test on one side.")
+class SideResult:
+    side_uid: ID
+    tally: Tally
+    reason: str | None = strawberry.field(
+        description="The commonest reason among the replays that did not pass."
+    )
+    replay_uid: ID | None = strawberry.field(description="A replay that shows that reason.")
+
+    @classmethod
+    def of(cls, result: reports.SideResult) -> Self:
+        return cls(
+            side_uid=ID(result.side_uid),
+            tally=Tally.of(result.tally),
+            reason=result.reason,
+            replay_uid=ID(result.replay_uid) if result.replay_uid else None,
+        )
+
+
+@strawberry.interface(description="A job made of replays.")
+class Run:
+    uid: ID
+    status: RunStatus
+    error: str | None = strawberry.field(description="Why the run as a whole could not be done.")
+    started_by: str
+    created_at: datetime
+    ended_at: datetime | None
+    agent_uid: strawberry.Private[str]
+
+    @strawberry.field
+    async def agent(self, info: Info) -> Annotated["Agent", strawberry.lazy(".agents")]:
+        from .agents import Agent
+
+        return Agent.of(await info.context.load(owned_by_uid, self.agent_uid, AgentRow))
+
+    @strawberry.field
+    async def progress(self, info: Info) -> Progress:
+        return Progress(**asdict(await info.context.load(_progress, self.uid)))
+
+    @strawberry.field
+    async def reservation(self, info: Info) -> Reservation:
+        return Reservation.of(await info.context.load(ledger.reservations_by_job, self.uid))
+
+    @strawberry.field(metadata=HEAVY)
+    async def sides(self, info: Info) -> list[Side]:
+        return [Side.of(side) for side in (await self.report(info)).sides]
+
+    @strawberry.field
+    async def replays(
+        self,
+        info: Info,
+        test: ID | None = None,
+        status: ReplayStatus | None = None,
+        first: int = FIRST,
+        after: str | None = None,
+    ) -> Connection[Replay]:
+        page = await info.context.load(runs.replay_pages, self.uid, test, status, Window(first, after))
+        return connection(page, Replay.of)
+
+    async def report(self, info: Info) -> reports.Report:
+        return await info.context.load(_reports, self.uid)
+
+
+def run_fields(row: tables.Run) -> dict[str, Any]:
+    names = ("uid", "status", "error", "started_by", "created_at", "ended_at", "agent_uid")
+    return {name: getattr(row, name) for name in names}
+
+
+# These two take uids that were read from the caller's own runs.
+async def _progress(session: Session, _: Caller, uids: Sequence[str]) -> dict[str, runs.Progress]:
+    return await runs.progress_of(session, uids)
+
+
+async def _reports(session: Session, _: Caller, uids: Sequence[str]) -> dict[str, reports.Report]:
+    return await reports.reports_of(session, uids)
+
+
+@strawberry.type(description="What starting would do. Asking reserves nothing and calls no model.")
+class Preview:
+    test_count: int
+    left_out: list[Test] = strawberry.field(
+        description="Their last replays on live never reached their point."
+    )
+    reserves: int = strawberry.field(description="Simulated conversations. What is not used is given back.")
+    allowance: Balance
+    refusal: Refusal | None = strawberry.field(description="Set when the allowance cannot pay for it.")
+
+    @classmethod
+    def of(cls, proposal: proposals.Proposal) -> Self:
+        refusal = None
+        try:
+            proposal.require_allowance()
+        except refusals.Refusal as short:
+            refusal = Refusal.of(short)
+        return cls(
+            test_count=len(proposal.tests),
+            left_out=[Test.of(test) for test in proposal.left_out],
+            reserves=proposal.reserves,
+            allowance=Balance.of(proposal.balance),
+            refusal=refusal,
+        )
+
+
+PreviewResult = Annotated[Preview | Refusal, strawberry.union("PreviewResult")]
+
+
+async def watch_run(info: Info, table: type[R], uid: str, *, every_step: bool) -> AsyncGenerator[R]:
+    """The run as it is now, then after each step or only at its end. The run goes on if the watcher leaves."""
+    context = info.context
+    last: object = None
+    async with aclosing(context.runtime.changes.watch(uid, at_least_every=SLOWEST_LOOK_SECONDS)) as wakings:
+        async for _ in wakings:
+            await context.refresh()
+            run = await context.call(owned, table, uid, table.__name__.lower())
+            state = (run.status, await context.load(_progress, uid)) if every_step else run.has_ended
+            if state != last:
+                last = state
+                yield run
+            if run.has_ended:
+                return
+            await asyncio.sleep(FASTEST_UPDATE_SECONDS)

@@ -1,0 +1,29 @@
+"""Decimals travel as strings, and never in exponent form."""
+
+import re
+from decimal import Decimal
+
+import strawberry
+from graphql import GraphQLError
+
+DECIMAL = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
+
+
+def write_decimal(value: Decimal) -> str:
+    whole, _, fraction = format(value, "f").partition(".")
+    return f"{whole}.{fraction.rstrip('0').ljust(2, '0')}"
+
+
+def read_decimal(value: object) -> Decimal:
+    # A JSON fraction has already been through a float, and may no longer be what was typed.
+    if type(value) not in {str, int} or not DECIMAL.fullmatch(str(value)):
+        raise GraphQLError('A Decimal is written as a string of digits, such as "2.50".')
+    return Decimal(str(value))
+
+
+DecimalScalar = strawberry.scalar(
+    name="Decimal",
+    description='An exact number as a string, such as "0.0125". Money is in US dollars.',
+    serialize=write_decimal,
+    parse_value=read_decimal,
+)
