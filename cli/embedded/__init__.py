@@ -1,0 +1,1 @@
+"""What `up` runs: PostgreSQL, Valkey, the API and the workers, as supervised processes."""
