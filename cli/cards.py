@@ -1,0 +1,139 @@
+"""A check's card and a comparison's, for people."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.text import Text
+
+from ..core.kit.text import count
+from .following import describe_reservation
+from .output import dollars, table, text, words
+
+MAX_WIDTH = 100
+# Beyond this many tests, those that simply held are counted instead of listed.
+MAX_ROWS = 25
+VERDICT_COLOURS = {"PASS": "green", "REGRESSED": "red", "INCONCLUSIVE": "yellow"}
+OUTCOME_COLOURS = {"REGRESSED": "red", "DROPPED": "yellow", "NOT_COMPARED": "yellow", "IMPROVED": "green"}
+
+
+def check_card(check: dict[str, Any]) -> RenderableType:
+    live, candidate, tests = check["live"], check["candidate"], check["tests"]
+    listed = tests
+    if len(tests) > MAX_ROWS:
+        listed = [test for test in tests if test["outcome"] != "HELD" or test["explanation"]]
+    rows = [
+        [test["name"], _score(test["live"]), _score(test["candidate"]), _p(test["p"]), _outcome(test, check)]
+        for test in listed
+    ]
+    if len(listed) < len(tests):
+        rows.append([f"{count(len(tests) - len(listed), 'test')} not listed", "", "", "", "held"])
+    notes = [
+        _note(test["name"], test["explanation"], test["candidate"]["replayUid"] or test["live"]["replayUid"])
+        for test in listed
+        if test["explanation"]
+    ]
+    notes += [
+        _note(test["name"], "Left out: it never reached its point on live. Rebuild it.", None)
+        for test in check["leftOut"]
+    ]
+    heading = f"{check['agent']['name']}: {candidate['model']['name']} in place of {live['model']['name']}"
+    return _card(
+        check,
+        check["verdict"] or check["status"],
+        VERDICT_COLOURS.get(check["verdict"], "none"),
+        Group(text(heading, "bold"), *map(text, check["reasons"])),
+        table(["Test", ">Live", ">Candidate", ">p", "Outcome"], rows),
+        *notes,
+        _measures(["Live", "Candidate"], [live, candidate], check["costRatio"]),
+    )
+
+
+def comparison_card(comparison: dict[str, Any]) -> RenderableType:
+    sides, tests = comparison["sides"], comparison["tests"]
+    names = [_side_name(side) for side in sides]
+    rows = [[test["name"], *map(_score, test["sides"])] for test in tests]
+    notes = [
+        _note(f"{test['name']}, on {name}", result["reason"], result["replayUid"])
+        for test in tests
+        for name, result in zip(names, test["sides"], strict=True)
+        if result["reason"]
+    ]
+    return _card(
+        comparison,
+        "COMPARISON" if comparison["status"] == "FINISHED" else comparison["status"],
+        "none",
+        text(f"{comparison['agent']['name']}: replays that passed, of those that reached the point", "bold"),
+        table(["Test", *(f">{name}" for name in names)], [*rows, ["All tests", *map(_score, sides)]]),
+        *notes,
+        _measures(names, sides),
+    )
+
+
+def _card(run: dict[str, Any], title: str, colour: str, *parts: RenderableType) -> RenderableType:
+    footer = text(f"{run['uid']}: {count(run['replays'], 'replay')}; {describe_reservation(run)}", "dim")
+    body = Group(*_spaced([*parts, *([text(run["error"])] if run["error"] else []), footer]))
+    return Panel(body, title=text(title, "bold"), title_align="left", border_style=colour, width=MAX_WIDTH)
+
+
+def _spaced(parts: Sequence[RenderableType]) -> Iterator[RenderableType]:
+    for index, part in enumerate(parts):
+        yield Padding(part, (1 if index else 0, 0, 0, 0))
+
+
+def _note(name: str, explanation: str, replay_uid: str | None) -> RenderableType:
+    lines = [
+        text(explanation),
+        *([text(f"duetmachines replays show {replay_uid}", "dim")] if replay_uid else []),
+    ]
+    return Group(text(name, "bold"), Padding(Group(*lines), (0, 0, 0, 2)))
+
+
+def _measures(
+    names: Sequence[str], sides: Sequence[dict[str, Any]], ratio: float | None = None
+) -> RenderableType:
+    def row(label: str, field: str, written: Callable[[Any], str], last: str = "") -> list[str]:
+        return [label, *(written(side[field]) for side in sides), last]
+
+    change = "" if ratio is None else f"{ratio - 1:+.0%}" if ratio >= 0.01 else f"{ratio - 1:+.2%}"
+    return table(
+        [
+            f"Measured on {count(sides[0]['measuredConversations'], 'replay')} a side",
+            *(f">{n}" for n in names),
+            "",
+        ],
+        [
+            row("Cost per conversation", "costPerConversation", dollars, change),
+            row("First reply, median", "medianFirstReplyMs", _seconds),
+            row("First reply, p95", "p95FirstReplyMs", _seconds),
+        ],
+    )
+
+
+def _score(result: dict[str, Any]) -> str:
+    gaps = [
+        f"{result[field]} {name}"
+        for field, name in (("broke", "broke"), ("notReached", "not reached"))
+        if result[field]
+    ]
+    return ", ".join([f"{result['passed']}/{result['reached']}", *gaps])
+
+
+def _outcome(test: dict[str, Any], check: dict[str, Any]) -> Text:
+    """Until the verdict, a test's outcome could still change."""
+    return text(words(test["outcome"]) if check["verdict"] else "", OUTCOME_COLOURS.get(test["outcome"], ""))
+
+
+def _p(p: float | None) -> str:
+    return "" if p is None else f"{p:.3f}"
+
+
+def _seconds(milliseconds: int | None) -> str:
+    return "unknown" if milliseconds is None else f"{milliseconds / 1000:.2f} s"
+
+
+def _side_name(side: dict[str, Any]) -> str:
+    model = f" {side['model']['name']}" if side["model"] else ""
+    return f"#{side['configuration']['number']}{model}"

@@ -1,0 +1,183 @@
+"""`models` and `providers`."""
+
+from typing import Any
+
+import click
+
+from ..duetmachines import PAGE_INFO, REFUSAL, Client
+from ..options import json_option, key_option, price_option
+from ..output import moment, remark, show, table
+
+MODEL = """uid name servedAs probedAt provider { name }
+  listPrice { origin effectiveAt tiers { aboveInputTokens input cachedInput output } }"""
+PROVIDER = "uid name baseUrl isOn hasStoredKey keyVariable concurrency timeoutSeconds"
+ROLES = ("judge", "simulator", "verifier")
+# The server bounds the probe by the provider's timeout. This only has to outlast it.
+PROBE_SECONDS = 3600
+
+concurrency_option = click.option(
+    "--concurrency", type=int, help="Calls to the provider at once, over all workers."
+)
+timeout_option = click.option(
+    "--timeout", type=int, metavar="SECONDS", help="How long the provider may take over a call."
+)
+
+
+@click.group()
+def models() -> None:
+    """The catalog. Anyone may list it, and the operator changes it."""
+
+
+@models.command("add")
+@click.argument("name")
+@click.option(
+    "--base-url", metavar="URL", help="An OpenAI-compatible API root, as in http://localhost:11434/v1."
+)
+@click.option(
+    "--provider", help="In place of a URL: openai, google, anthropic, together or one already added."
+)
+@click.option("--served-as", metavar="NAME", help="The provider's name for the model, if it differs.")
+@key_option
+@price_option
+@concurrency_option
+@timeout_option
+@click.option("--skip-tool-probe", is_flag=True, help="Add it without seeing it call a tool.")
+@json_option
+def add_command(
+    name: str,
+    base_url: str | None,
+    provider: str | None,
+    served_as: str | None,
+    api_key: str | None,
+    price: dict[str, str] | None,
+    concurrency: int | None,
+    timeout: int | None,
+    skip_tool_probe: bool,
+) -> None:
+    """Add a model, or update the one of that name."""
+    client = Client.from_environment()
+    if not skip_tool_probe:
+        remark(f"Asking {name} to call a tool.")
+    model = add_model(
+        client,
+        name=name,
+        baseUrl=base_url,
+        provider=provider,
+        servedAs=served_as,
+        price=price,
+        skipToolProbe=skip_tool_probe,
+        settings={"apiKey": api_key, "concurrency": concurrency, "timeoutSeconds": timeout},
+    )
+    lines = [f"{model['name']} is in the catalog, served by {model['provider']['name']}."]
+    if model["listPrice"]:
+        lines.append(f"Dollars per million input, cached and output tokens: {_price(model)}.")
+    else:
+        lines.append(
+            "It has no list price, so its cost reads unknown. Add it again with --price to give one."
+        )
+    show({"model": model}, *lines)
+
+
+def add_model(client: Client, **model: Any) -> Any:
+    document = f"""mutation($model: AddModelInput!) {{
+      addModel(model: $model) {{ ... on Model {{ {MODEL} }} {REFUSAL} }} }}"""
+    return client.ask(document, {"model": model}, PROBE_SECONDS)
+
+
+@models.command("list")
+@json_option
+def list_models() -> None:
+    """List the catalog."""
+    document = f"query($after: String) {{ models(after: $after) {{ nodes {{ {MODEL} }} {PAGE_INFO} }} }}"
+    found = list(Client.from_environment().each(document))
+    rows = [
+        [m["name"], (m["provider"] or {}).get("name", ""), _price(m), moment(m["probedAt"]) or "skipped"]
+        for m in found
+    ]
+    headings = ["Model", "Provider", "$ per million: in, cached, out", "Tool probe"]
+    show(
+        {"models": found}, table(headings, rows, empty="The catalog is empty. See `duetmachines models add`.")
+    )
+
+
+@models.command("remove")
+@click.argument("name")
+@json_option
+def remove_model(name: str) -> None:
+    """Take a model out of the catalog. Past checks keep it."""
+    document = (
+        f"mutation($name: String!) {{ removeModel(name: $name) {{ ... on Model {{ uid name }} {REFUSAL} }} }}"
+    )
+    model = Client.from_environment().ask(document, {"name": name})
+    show({"model": model}, f"Removed {model['name']}.")
+
+
+@models.command()
+@click.option("--judge", metavar="MODEL", help="Fills every role that has no model of its own.")
+@click.option("--simulator", metavar="MODEL", help="Plays customers and tools.")
+@click.option("--verifier", metavar="MODEL", help="Rules on rubrics.")
+@json_option
+def roles(**chosen: str | None) -> None:
+    """Show or choose the models that simulate and verify. An empty name undoes a choice."""
+    client = Client.from_environment()
+    document = f"""mutation($role: ModelRole!, $model: String) {{
+      setModelRole(role: $role, model: $model) {{ __typename {REFUSAL} }} }}"""
+    for role, name in chosen.items():
+        if name is not None:
+            client.ask(document, {"role": role.upper(), "model": name or None})
+    now = client.ask(f"{{ modelRoles {{ {' '.join(ROLES)} }} }}")
+    show(now, table(["Role", "Model"], [[role, now[role] or "none"] for role in ROLES]))
+
+
+@click.group()
+def providers() -> None:
+    """Where models are served. For the operator."""
+
+
+@providers.command("list")
+@json_option
+def list_providers() -> None:
+    """List providers, and whether each is on."""
+    document = (
+        f"query($after: String) {{ providers(after: $after) {{ nodes {{ {PROVIDER} }} {PAGE_INFO} }} }}"
+    )
+    found = list(Client.from_environment().each(document))
+    show({"providers": found}, _providers_table(found))
+
+
+@providers.command("set")
+@click.argument("provider")
+@key_option
+@concurrency_option
+@timeout_option
+@json_option
+def set_provider(provider: str, api_key: str | None, concurrency: int | None, timeout: int | None) -> None:
+    """Change a provider's key or limits. PROVIDER is its name or its base URL."""
+    document = f"""mutation($provider: String!, $settings: ProviderSettingsInput!) {{
+      updateProvider(provider: $provider, settings: $settings) {{ ... on Provider {{ {PROVIDER} }} {REFUSAL} }} }}"""
+    settings = {"apiKey": api_key, "concurrency": concurrency, "timeoutSeconds": timeout}
+    changed = Client.from_environment().ask(document, {"provider": provider, "settings": settings})
+    show({"provider": changed}, _providers_table([changed]))
+
+
+def _providers_table(found: list[dict[str, Any]]) -> Any:
+    rows = [
+        [
+            p["name"],
+            "on" if p["isOn"] else f"off: set {p['keyVariable']}",
+            p["concurrency"],
+            f"{p['timeoutSeconds']} s",
+        ]
+        for p in found
+    ]
+    return table(["Provider", "State", ">Concurrency", ">Timeout"], rows)
+
+
+def _price(model: dict[str, Any]) -> str:
+    if not model["listPrice"]:
+        return "unknown"
+    return "; ".join(
+        (f"above {tier['aboveInputTokens']:,} tokens " if tier["aboveInputTokens"] else "")
+        + f"{tier['input']}, {tier['cachedInput'] or tier['input']}, {tier['output']}"
+        for tier in model["listPrice"]["tiers"]
+    )

@@ -1,0 +1,65 @@
+"""`up`: run the whole product in the foreground."""
+
+import re
+import shlex
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ..duetmachines import DEFAULT_PORT, default_data_folder, interrupt_on_signals
+from ..options import json_option, port_option
+from ..output import remark, show
+
+if TYPE_CHECKING:
+    from ..embedded.server import Server
+
+
+def _check_hosts(_: click.Context, __: click.Parameter, hosts: tuple[str, ...]) -> tuple[str, ...]:
+    for host in hosts:
+        if not re.fullmatch(r"[\w.:\[\]-]+", host):
+            raise click.BadParameter(f"{host!r} is not a host. Write it as vllm.internal or 10.0.0.5:8000.")
+    return hosts
+
+
+@click.command()
+@click.option(
+    "--data-dir", type=click.Path(path_type=Path), help="Where everything is kept.  [default: DUET_DATA_DIR]"
+)
+@port_option(DEFAULT_PORT)
+@click.option(
+    "--allow-host",
+    "allow_hosts",
+    metavar="HOST",
+    multiple=True,
+    callback=_check_hosts,
+    help="Let workspaces' URLs name this private or plain-http host. May be repeated.",
+)
+@json_option
+def up(data_dir: Path | None, port: int, allow_hosts: tuple[str, ...]) -> None:
+    """Run Duet on 127.0.0.1 until interrupted.
+
+    PostgreSQL and Valkey run from the data folder, unless DUET_DATABASE_URL and DUET_REDIS_URL name others.
+    """
+    interrupt_on_signals()
+    with suppress(KeyboardInterrupt):
+        from ..embedded.server import serve
+
+        with serve(data_dir or default_data_folder(), port, allow_hosts) as server:
+            show(server_facts(server), *describe_server(server))
+            server.supervise()
+    remark("Duet has stopped.")
+
+
+def server_facts(server: "Server") -> dict[str, str | None]:
+    return {"url": server.client.url, "data_dir": str(server.folder), "sign_in_url": server.sign_in_url}
+
+
+def describe_server(server: "Server") -> list[str]:
+    lines = [f"Duet is running at {server.client.url}. Ctrl-C stops it.", f"Data and logs: {server.folder}"]
+    if server.sign_in_url:
+        lines.append(f"Sign in: {server.sign_in_url}")
+    if server.folder != default_data_folder().absolute():
+        lines.append(f"For other commands: export DUET_DATA_DIR={shlex.quote(str(server.folder))}")
+    return lines

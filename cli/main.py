@@ -1,0 +1,92 @@
+"""The `duetmachines` command. A subcommand's module is imported only when it runs, to keep starting quick."""
+
+import json
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+# Each command's module under `commands`, and its line in the help.
+COMMANDS = {
+    "demo": ("demo", "Start a server with a sample agent, and check it."),
+    "up": ("up", "Run the server, its workers and its stores."),
+    "models": ("catalog", "Manage the catalog of models."),
+    "providers": ("catalog", "Manage where models are served."),
+    "apply": ("agents", "Create or update an agent from its file."),
+    "agents": ("agents", "List agents and their configurations."),
+    "check": ("checks", "Find out whether an agent can switch to a model."),
+    "checks": ("checks", "Show, cancel or apply a check."),
+    "run": ("gate", "Gate a deploy on an agent's tests."),
+    "compare": ("comparisons", "Replay an agent's tests on several configurations."),
+    "comparisons": ("comparisons", "Show or cancel a comparison."),
+    "replays": ("replays", "Read replays and their transcripts."),
+    "usage": ("plans", "Show what the month has used of the plan."),
+    "plans": ("plans", "Set a workspace's allowances."),
+    "workspaces": ("workspaces", "List and create workspaces."),
+    "members": ("workspaces", "Manage members and their roles."),
+    "keys": ("workspaces", "Manage API keys."),
+    "sign-in": ("workspaces", "Print a link that signs a browser in."),
+    "audit": ("workspaces", "Show the audit log."),
+}
+
+
+class LazyCommands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f".commands.{COMMANDS[cmd_name][0]}", __package__)
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=LazyCommands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="duet-machines")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object. Every command takes this too.")
+@click.pass_context
+def duetmachines(context: click.Context, as_json: bool) -> None:
+    """Move an LLM agent to a cheaper model, and prove that nothing broke.
+
+    Commands reach the server at DUET_URL with DUET_API_KEY. Without those, they use the credentials that `up`
+    left in the data folder. An error exits 3.
+    """
+    context.meta["json"] = as_json
+
+
+def main() -> NoReturn:
+    try:
+        sys.exit(duetmachines.main(prog_name="duetmachines", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as bare:
+        click.echo(bare.format_message())
+        sys.exit(0)
+    except Exception as error:
+        _fail(error)
+
+
+def _fail(error: Exception) -> NoReturn:
+    """Every error exits 3, since 1 is a verdict."""
+    from .duetmachines import EXIT_ERROR, Failure
+
+    if isinstance(error, Failure):
+        failure = error
+    elif isinstance(error, click.UsageError):
+        command = error.ctx.command_path if error.ctx else "duetmachines"
+        failure = Failure("INVALID_INPUT", error.format_message(), f"See `{command} --help`.")
+    elif isinstance(error, click.Abort):
+        failure = Failure("INTERRUPTED", "Interrupted.", "Run the command again.")
+    elif isinstance(error, OSError):
+        failure = Failure("SYSTEM", f"{error}.", "Correct that, and run the command again.")
+    else:
+        sys.excepthook(type(error), error, error.__traceback__)
+        failure = Failure("INTERNAL", "The command went wrong.", "Please report the traceback above.")
+    click.echo(str(failure), err=True)
+    if "--json" in sys.argv:
+        click.echo(json.dumps({"error": failure.as_json()}))
+    sys.exit(EXIT_ERROR)

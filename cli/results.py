@@ -1,0 +1,35 @@
+"""Reading a whole check or comparison from the server, in the shape that the commands print."""
+
+from typing import Any
+
+from .duetmachines import PAGE_INFO, Client
+
+TALLY = "tally { passed failed notReached broke reached }"
+SIDE = f"""{{ {TALLY} model {{ name }} configuration {{ uid number }}
+  measuredConversations cost costPerConversation medianFirstReplyMs p95FirstReplyMs }}"""
+RESULT = f"{{ {TALLY} reason replayUid }}"
+RUN = "uid status error agent { uid name } progress { done } reservation { reserved used givenBack }"
+
+
+def read_check(client: Client, uid: str) -> dict[str, Any]:
+    fields = f"verdict reasons costRatio leftOut {{ name }} live {SIDE} candidate {SIDE}"
+    return _read(client, "check", uid, fields, f"outcome p explanation live {RESULT} candidate {RESULT}")
+
+
+def read_comparison(client: Client, uid: str) -> dict[str, Any]:
+    return _read(client, "comparison", uid, f"repeats resultsUrl sides {SIDE}", f"sides {RESULT}")
+
+
+def _read(client: Client, kind: str, uid: str, fields: str, test_fields: str) -> dict[str, Any]:
+    run = client.ask(f"query($uid: ID!) {{ {kind}(uid: $uid) {{ {RUN} {fields} }} }}", {"uid": uid})
+    tests = f"""query($uid: ID!, $after: String) {{ {kind}(uid: $uid) {{
+      tests(first: 200, after: $after) {{ nodes {{ name {test_fields} }} {PAGE_INFO} }} }} }}"""
+    run["replays"] = run.pop("progress")["done"]
+    run["tests"] = list(client.each(tests, {"uid": uid}, "tests"))
+    return dict(_lift_tallies(run))
+
+
+def _lift_tallies(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value.pop("tally", {}) | {name: _lift_tallies(item) for name, item in value.items()}
+    return [_lift_tallies(item) for item in value] if isinstance(value, list) else value
