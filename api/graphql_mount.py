@@ -51,7 +51,7 @@ def graphql_controller(runtime: Runtime) -> type[Controller]:
         def decode_json(self, data: str | bytes) -> object:
             """Strictly: NaN and lone surrogates are not JSON, and PostgreSQL would refuse them later."""
             try:
-                return msgspec.json.decode(data)
+                return msgspec.json.decode(data, type=dict)
             except (ValueError, RecursionError) as error:
                 raise json.JSONDecodeError(str(error), "", 0) from None
 

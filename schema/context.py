@@ -11,7 +11,6 @@ from strawberry.dataloader import DataLoader
 from strawberry.extensions import SchemaExtension
 
 from ..core.kit.database import Session
-from ..core.kit.refusals import Refusal
 from ..core.kit.runtime import Runtime
 from ..core.workspaces.callers import Caller
 
@@ -31,7 +30,7 @@ class Context:
     def __init__(self, transport: Transport) -> None:
         self.runtime = transport.runtime
         self._identify = transport.identify
-        self._identity: Caller | Refusal
+        self._identity: Caller | Exception
         self._loaders: dict[Hashable, DataLoader[str, Any]] = {}
 
     async def refresh(self) -> None:
@@ -39,13 +38,14 @@ class Context:
         self._loaders.clear()
         try:
             self._identity = await self._identify()
-        except Refusal as refusal:
-            self._identity = refusal
+        except Exception as error:
+            # A fault waits for a resolver too. Raised from here, it would reach the caller unmasked.
+            self._identity = error
 
     @property
     def caller(self) -> Caller:
         """Refuses on use, not on arrival, so that GraphiQL can read the schema before it has a key."""
-        if isinstance(self._identity, Refusal):
+        if isinstance(self._identity, Exception):
             raise self._identity
         return self._identity
 
