@@ -1,0 +1,167 @@
+"""Every root field is tried from another workspace and with no key. A new one fails here until it is listed."""
+
+import threading
+
+import httpx
+import pytest
+from graphql import build_schema
+
+from support.product import ROOT, eventually
+from support.provider import held_until
+
+SCHEMA = build_schema((ROOT / "schema.graphql").read_text())
+CONFIGURATION = '{model: "m", prompt: "p"}'
+TEST = '{name: "t", customer: {says: "a"}, expect: {says: "a"}}'
+
+NAMING_A_ROW = {
+    "query": {
+        "agent": 'agent: "<agent>"',
+        "replay": 'uid: "<replay>"',
+        "check": 'uid: "<check>"',
+        "checkPreview": 'agent: "<agent>", model: "<model>"',
+        "comparison": 'uid: "<comparison>"',
+        "comparisonPreview": 'agent: "Own", configurations: ["<configuration>"]',
+    },
+    "mutation": {
+        "setMemberRole": 'uid: "<member>", role: MEMBER',
+        "removeMember": 'uid: "<member>"',
+        "createSignInLink": 'member: "<member>"',
+        "revokeApiKey": 'uid: "<key>"',
+        "addConfiguration": f'agent: "<agent>", configuration: {CONFIGURATION}',
+        "makeConfigurationLive": 'uid: "<configuration>"',
+        "saveTest": f'agent: "<agent>", test: {TEST}',
+        "removeTest": 'uid: "<test>"',
+        "startCheck": 'agent: "<agent>", model: "<model>"',
+        "cancelCheck": 'uid: "<check>"',
+        "applyCheckAsConfiguration": 'uid: "<check>"',
+        "startComparison": 'agent: "<agent>"',
+        "cancelComparison": 'uid: "<comparison>"',
+    },
+    "subscription": {
+        "checkProgress": 'uid: "<check>"',
+        "checkVerdict": 'uid: "<check>"',
+        "comparisonProgress": 'uid: "<comparison>"',
+    },
+}
+NAMING_NONE = {
+    "query": dict.fromkeys(
+        [
+            "viewer",
+            "members",
+            "apiKeys",
+            "auditLog",
+            "workspaces",
+            "models",
+            "modelRoles",
+            "providers",
+            "usage",
+            "agents",
+        ],
+        "",
+    ),
+    "mutation": {
+        "createWorkspace": 'name: "w", ownerEmail: "a@example.com"',
+        "addMember": 'email: "a@example.com"',
+        "createApiKey": 'name: "k"',
+        "addModel": 'model: {name: "m", skipToolProbe: true}',
+        "removeModel": 'name: "m"',
+        "updateProvider": 'provider: "openai", settings: {}',
+        "setModelRole": "role: JUDGE, model: null",
+        "setPlan": "judged: {conversations: 1}",
+        "applyAgentFile": 'text: "{name: a, model: m, prompt: p}"',
+        "createAgent": f'name: "a", configuration: {CONFIGURATION}',
+    },
+    "subscription": {},
+}
+
+
+def operations(*tables):
+    return [
+        (kind, field, given) for table in tables for kind in table for field, given in table[kind].items()
+    ]
+
+
+def document(kind, field, arguments, uids):
+    for name, uid in uids.items():
+        arguments = arguments.replace(f"<{name}>", uid)
+    refusable = str(getattr(SCHEMA, f"{kind}_type").fields[field].type).endswith("Result!")
+    call = f"{field}({arguments})" if arguments else field
+    return f"{kind} {{ {call} {{ __typename {'... on Refusal { code }' if refusable else ''} }} }}"
+
+
+def code_of(answer):
+    if answer.get("errors"):
+        return answer["errors"][0]["extensions"]["code"]
+    return next(iter(answer["data"].values())).get("code")
+
+
+@pytest.fixture(scope="module")
+def neighbours(duet, provider_host):
+    """The uids of one workspace's rows, with a check and a comparison under way, and a second workspace."""
+    first, second, released = duet.new_workspace(), duet.new_workspace(), threading.Event()
+    model = duet.operator.add_model(provider_host.new_provider(), held_until(released, "Yes."))
+    applied = first.apply(model, name="Private")
+    second.apply(model, name="Own")
+    check = first.start_check(model, "Private")
+    rows = first.ask(f'{{ check(uid: "{check}") {{ replays {{ nodes {{ uid test {{ uid }} }} }} }} }}')
+    uids = {
+        "agent": applied["agent"]["uid"],
+        "configuration": applied["configuration"]["uid"],
+        "check": check,
+        "replay": rows["replays"]["nodes"][0]["uid"],
+        "test": rows["replays"]["nodes"][0]["test"]["uid"],
+        "comparison": first.mutate("startComparison", "... on Run { uid }", agent="Private")["uid"],
+        "member": first.mutate("addMember", "... on Member { uid }", email="private@example.com")["uid"],
+        "key": first.with_key("MEMBER")[1],
+        "model": model,
+    }
+    yield uids, second
+    released.set()
+    assert first.ended(check)["verdict"] == "pass"
+    eventually(lambda: first.simulated()["reserved"] == 0)
+
+
+@pytest.mark.parametrize("kind", NAMING_A_ROW)
+def test_every_root_field_is_listed_here(kind):
+    assert {*NAMING_A_ROW[kind], *NAMING_NONE[kind]} == set(getattr(SCHEMA, f"{kind}_type").fields)
+
+
+@pytest.mark.parametrize(("kind", "field", "arguments"), operations(NAMING_A_ROW))
+def test_another_workspaces_row_does_not_exist(duet, neighbours, kind, field, arguments):
+    uids, outsider = neighbours
+    asked = document(kind, field, arguments, uids)
+    if kind == "subscription":
+        with outsider.subscribe(asked) as payloads:
+            (answer,) = payloads
+    else:
+        answer = outsider.post(asked).json()
+    assert code_of(answer) == "NOT_FOUND"
+
+
+def test_lists_hold_nothing_of_another_workspace(neighbours):
+    _, outsider = neighbours
+    lists = """{ agents { nodes { name } } members { totalCount } apiKeys { totalCount }
+      auditLog { nodes { details } } usage { simulated { reserved } reservations { totalCount } } }"""
+    response = outsider.post(lists)
+    data = response.json()["data"]
+    assert "private" not in response.text.lower()
+    assert data["agents"]["nodes"] == [{"name": "Own"}]
+    assert data["members"] == data["apiKeys"] == {"totalCount": 1}
+    assert data["usage"] == {"simulated": {"reserved": 0}, "reservations": {"totalCount": 0}}
+
+
+def test_not_even_the_operator_reads_a_workspaces_checks(duet, neighbours):
+    answer = duet.operator.post(document("query", "check", 'uid: "<check>"', neighbours[0])).json()
+    assert code_of(answer) == "NOT_FOUND"
+
+
+@pytest.mark.parametrize(("kind", "field", "arguments"), operations(NAMING_A_ROW, NAMING_NONE))
+def test_nothing_answers_without_a_key(duet, neighbours, kind, field, arguments):
+    uids, outsider = neighbours
+    asked = document(kind, field, arguments, uids)
+    if kind == "subscription":
+        with type(outsider)(duet.url, "wrong").subscribe(asked) as payloads:
+            (answer,) = payloads
+    else:
+        answer = httpx.post(f"{duet.url}/graphql", json={"query": asked}, trust_env=False).json()
+    assert code_of(answer) == "UNAUTHENTICATED"

@@ -1,0 +1,123 @@
+import asyncio
+import secrets
+from contextlib import contextmanager
+
+import asyncpg
+import pytest
+
+from duet_machines.cli.duetmachines import Failure
+from duet_machines.cli.embedded.folder import hold_folder
+from duet_machines.cli.embedded.stores import run_postgres, run_valkey
+from duet_machines.core.kit.database import Database
+from duet_machines.core.kit.runtime import Runtime
+from duet_machines.core.kit.settings import Settings
+from duet_machines.core.migrations.migrate import migrate
+from support import product
+from support.provider import host_providers
+
+
+class Stores:
+    def __init__(self, postgres_url, redis_url):
+        self._postgres_url, self.redis_url = postgres_url, redis_url
+
+    async def new_database(self):
+        name = f"duet_{secrets.token_hex(4)}"
+        connection = await asyncpg.connect(self._postgres_url)
+        await connection.execute(f"CREATE DATABASE {name}")
+        await connection.close()
+        return self._postgres_url.replace("/postgres?", f"/{name}?")
+
+
+@pytest.fixture(scope="session")
+def stores(tmp_path_factory):
+    with (
+        hold_folder(tmp_path_factory.mktemp("stores")) as folder,
+        run_postgres(folder) as postgres,
+        run_valkey(folder) as valkey,
+    ):
+        yield Stores(postgres.url, valkey.url)
+
+
+@pytest.fixture(scope="session")
+def provider_host():
+    with host_providers() as host:
+        yield host
+
+
+@pytest.fixture
+def provider(provider_host):
+    return provider_host.new_provider()
+
+
+@pytest.fixture(scope="session")
+def duet_database_url(stores):
+    return asyncio.run(stores.new_database())
+
+
+@pytest.fixture(scope="session")
+def duet(tmp_path_factory, stores, duet_database_url, provider_host):
+    """One server for most tests, each of which works in a workspace of its own."""
+    with product.up(
+        tmp_path_factory.mktemp("duet"),
+        f"--allow-host={provider_host.address}",
+        DUET_DATABASE_URL=duet_database_url,
+        DUET_REDIS_URL=stores.redis_url,
+    ) as running:
+        yield running
+
+
+@pytest.fixture
+def team(duet):
+    return duet.new_workspace()
+
+
+@pytest.fixture
+def model(duet, provider):
+    return lambda script, price=None, **settings: duet.operator.add_model(provider, script, price, **settings)
+
+
+@pytest.fixture
+def assign_role(duet):
+    def assign(role, name):
+        duet.operator.mutate("setModelRole", role=product.Enum(role), model=name)
+
+    yield assign
+    for role in ("JUDGE", "SIMULATOR", "VERIFIER"):
+        assign(role, None)
+
+
+@pytest.fixture
+def refused():
+    @contextmanager
+    def expect(code, saying=None):
+        with pytest.raises(Failure, match=saying) as raised:
+            yield raised
+        assert raised.value.code == code, raised.value
+
+    return expect
+
+
+@pytest.fixture(scope="session")
+def migrated_url(stores):
+    async def create():
+        url = await stores.new_database()
+        database = Database(url)
+        await migrate(database)
+        await database.close()
+        return url
+
+    return asyncio.run(create())
+
+
+@pytest.fixture
+def settings(stores, migrated_url):
+    """For calling core directly, on a database that no worker reads."""
+    given = {"database_url": migrated_url, "redis_url": f"{stores.redis_url}?db=1", "secret_key": "s" * 32}
+    return Settings.model_validate({**given, "public_url": "http://duet.example"})
+
+
+@pytest.fixture
+async def runtime(settings):
+    made = Runtime(settings)
+    yield made
+    await made.close()
