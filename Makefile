@@ -1,0 +1,38 @@
+# uv is installed into .tools, and the project into .venv, so nothing outside this folder has to be set up.
+PYTHON ?= python3
+UV := .tools/bin/uv
+BIN := .venv/bin
+
+.PHONY: install demo test lint schema benchmarks local-models
+
+install: $(UV)
+	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
+
+demo: $(UV)
+	@$(UV) sync --frozen --inexact --quiet --no-dev
+	@exec $(BIN)/duetmachines demo $(ARGS)
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+schema: install
+	$(BIN)/python -m duet_machines.schema.root > schema.graphql
+
+benchmarks: install
+	PYTHONPATH=tests $(BIN)/python benchmarks/check_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/start_up.py
+
+local-models: $(UV)
+	@$(UV) sync --frozen --inexact --quiet --no-dev --group local-models
+	@exec $(BIN)/python examples/local-models/run.py
+
+$(UV):
+	@echo "Installing uv and the project's dependencies."
+	@$(PYTHON) -m venv .tools
+	@.tools/bin/pip install --quiet --disable-pip-version-check "uv>=0.9"
