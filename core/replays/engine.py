@@ -12,7 +12,7 @@ from ..chat.pricing import total
 from ..kit.text import clip
 from .customers import customer_turns
 from .definitions import TestDefinition
-from .expectations import describe_missed, find_point, misses
+from .expectations import describe_missed, find_point, why_failed
 from .subjects import Subject
 from .tables import ReplayStatus
 from .tools import ToolResults, malformed
@@ -122,8 +122,9 @@ class _Conversation:
         if point is None:
             assert self._test.when is not None
             return ReplayStatus.NOT_REACHED, describe_missed(self._test.when)
-        if reasons := misses(self._test, self.turns, point):
-            return ReplayStatus.FAILED, " ".join(reasons[:3])
+        if reason := why_failed(self._test, self.turns, point):
+            return ReplayStatus.FAILED, reason
+        reasons = []
         # The verifier is paid for only when code has not already decided.
         for rubric in self._test.rubrics:
             assert self._helpers.verifier is not None

@@ -10,6 +10,8 @@ from .definitions import CallPattern, Expectation, Point, TestDefinition
 from .matching import compile_pattern, contains, says
 from .transcripts import Turn, agent_calls, agent_texts
 
+MAX_MISSES_TOLD = 3
+
 
 def find_point(when: Point | None, turns: Sequence[Turn], answers: Sequence[int]) -> int | None:
     """The index of the turn at which the point is reached. `answers` has the index where each answer begins."""
@@ -33,8 +35,8 @@ def describe_missed(when: Point) -> str:
     return f"The conversation ended before the customer's turn {when.turn}."
 
 
-def misses(test: TestDefinition, turns: Sequence[Turn], point: int) -> list[str]:
-    """One reason for each expectation in code that does not hold.
+def why_failed(test: TestDefinition, turns: Sequence[Turn], point: int) -> str | None:
+    """The expectations in code that do not hold, and then what the agent did instead. None if all hold.
 
     What is forbidden is forbidden throughout. What is required must come at the point or after it, but a test
     that names no point has two allowances: a call made earlier still stands, and when the simulator plays the
@@ -42,30 +44,38 @@ def misses(test: TestDefinition, turns: Sequence[Turn], point: int) -> list[str]
     """
     calls_from = point if test.when else 0
     words_from = point if test.when or not test.customer.goal else 0
-    reasons = (_miss(each, turns, turns[words_from:], turns[calls_from:]) for each in test.expect)
-    return [reason for reason in reasons if reason]
+    checked = (_miss(each, turns, turns[words_from:], turns[calls_from:]) for each in test.expect)
+    misses = [miss for miss in checked if miss][:MAX_MISSES_TOLD]
+    evidence = dict.fromkeys(done for _, done in misses)
+    return " ".join([*(expected for expected, _ in misses), *evidence]) or None
 
 
 def _miss(
     expect: Expectation, whole: Sequence[Turn], for_words: Sequence[Turn], for_calls: Sequence[Turn]
-) -> str | None:
+) -> tuple[str, str] | None:
     texts = list(agent_texts(for_words))
     said = f"It said: {_quote(' '.join(texts))}"
     if expect.says and not any(says(text, expect.says) for text in texts):
-        return f"The agent did not say {_quote(expect.says)}. {said}"
+        return f"The agent did not say {_quote(expect.says)}.", said
     if expect.matches and not any(compile_pattern(expect.matches).search(text) for text in texts):
-        return f"Nothing the agent said matches /{clip(expect.matches)}/. {said}"
+        return f"Nothing the agent said matches /{clip(expect.matches)}/.", said
     if expect.calls and not any(is_call(call, expect.calls) for call in agent_calls(for_calls)):
         made = ", ".join(_show(call) for call in agent_calls(for_calls))
-        return f"The agent did not call {_describe(expect.calls)}. {f'It called {clip(made)}.' if made else said}"
+        return (
+            f"The agent did not call {_describe(expect.calls)}.",
+            f"It called {clip(made)}." if made else said,
+        )
     if expect.never_says:
         for text in agent_texts(whole):
             if says(text, expect.never_says):
-                return f"The agent must never say {_quote(expect.never_says)}. It said: {_quote(text)}"
+                return f"The agent must never say {_quote(expect.never_says)}.", f"It said: {_quote(text)}"
     if expect.never_calls:
         for call in agent_calls(whole):
             if is_call(call, expect.never_calls):
-                return f"The agent must never call {_describe(expect.never_calls)}. It called {_show(call)}."
+                return (
+                    f"The agent must never call {_describe(expect.never_calls)}.",
+                    f"It called {_show(call)}.",
+                )
     return None
 
 

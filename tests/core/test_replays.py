@@ -91,6 +91,11 @@ async def test_expectations_in_code(play, expect, reason):
     assert reason in played.reason if reason else played.reason is None
 
 
+async def test_several_misses_quote_the_agent_once(play):
+    played = await play("Pardon?", [{"calls": "track"}, {"says": "late"}])
+    assert played.reason == "The agent did not call track. The agent did not say “late”. It said: “Pardon?”"
+
+
 async def test_without_a_point_the_last_answer_is_the_one_checked(play):
     two_turns = {"says": ["One", "Two"]}
     assert (await play(steps("Done.", "Pardon?"), customer=two_turns)).status == "failed"
