@@ -32,6 +32,10 @@ def read_yaml(text: str) -> Document:
     for number, line in enumerate(text.split("\n"), 1):
         if line.startswith("\u00a0"):
             raise _unreadable(number, HINTS["\u00a0"])
+        if line.startswith("```"):
+            raise _unreadable(
+                number, "This is a Markdown code fence. Delete it, and the one that pairs with it."
+            )
     try:
         return _Reader(yaml.parse(text, yaml.CBaseLoader)).read()
     except yaml.MarkedYAMLError as error:
@@ -162,6 +166,11 @@ def _syntax_error(text: str, error: yaml.MarkedYAMLError) -> Refusal:
     line = lines[number - 1]
     indent = line[: len(line) - len(line.lstrip())]
     hint = next((hint for character, hint in HINTS.items() if character in indent), "")
+    # After such a key YAML reads on, and only stumbles on a later line.
+    if pasted := next(
+        (at for at in range(number, max(0, number - 2), -1) if ":\u00a0" in lines[at - 1]), None
+    ):
+        return _unreadable(pasted, "A no-break space follows the colon. Use a plain one.")
     if not hint and "mapping values" in str(error.problem):
         hint = "Check the indentation, and put text that has a colon in quotes."
     began = error.context_mark.line + 1 if error.context_mark else number
