@@ -31,6 +31,9 @@ class PriceTier:
     input: Decimal
     cached_input: Decimal | None
     cache_write: Decimal | None
+    cache_write_1h: Decimal | None = strawberry.field(
+        name="cacheWrite1h", description="Null is billed as `cacheWrite`."
+    )
     output: Decimal
 
 

@@ -63,7 +63,10 @@ async def price_histories(session: Session, model_uids: Sequence[str]) -> dict[s
     )
     histories: dict[str, list[ListPrice]] = {uid: [] for uid in model_uids}
     for (uid, origin, start), group in groupby(tiers, lambda t: (t.model_uid, t.origin, t.effective_at)):
-        rates = (Rates(t.input, t.output, t.cached_input, t.cache_write, t.above_input_tokens) for t in group)
+        rates = (
+            Rates(t.input, t.output, t.cached_input, t.cache_write, t.above_input_tokens, t.cache_write_1h)
+            for t in group
+        )
         histories[uid].append(ListPrice(Price(tuple(rates)), origin, start))
     return histories
 

@@ -43,7 +43,7 @@ def published_prices(name: str, base_url: str) -> dict[datetime, Price]:
     prices: dict[datetime, Price] = {}
     for entry in listed if isinstance(listed, list) else [types.ConditionalPrice(prices=listed)]:
         price = _price(entry.prices)
-        # A price that changes with the hour, or is not by the token, cannot be stated here. Better none.
+        # A price that changes with the hour, or is not by the token alone, cannot be stated here. Better none.
         if price is None or isinstance(entry.constraint, types.TimeOfDateConstraint):
             return {}
         start = (
@@ -64,14 +64,22 @@ def _aliases(clause: "types.MatchLogic") -> Iterator[str]:
 
 
 def _price(listed: "types.ModelPrice") -> Price | None:
-    units = (listed.input_mtok, listed.output_mtok, listed.cache_read_mtok, listed.cache_write_mtok)
+    if listed.requests_kcount:
+        return None
+    units = (
+        listed.input_mtok,
+        listed.output_mtok,
+        listed.cache_read_mtok,
+        listed.cache_write_mtok,
+        listed.cache_write_1h_mtok,
+    )
     thresholds = {0} | {tier.start for unit in units for tier in getattr(unit, "tiers", ())}
     tiers = []
     for threshold in sorted(thresholds):
-        input_, output, cached, written = (_rate(unit, threshold) for unit in units)
+        input_, output, cached, written, written_1h = (_rate(unit, threshold) for unit in units)
         if input_ is None or output is None:
             return None
-        tiers.append(Rates(input_, output, cached, written, threshold))
+        tiers.append(Rates(input_, output, cached, written, threshold, written_1h))
     return Price(tuple(tiers))
 
 

@@ -64,6 +64,7 @@ class PriceTier(Base):
     input: Mapped[Decimal]
     cached_input: Mapped[Decimal | None]
     cache_write: Mapped[Decimal | None]
+    cache_write_1h: Mapped[Decimal | None]
     output: Mapped[Decimal]
 
 

@@ -14,13 +14,12 @@ from typing import Any, Generic, TypeVar
 import aiohttp
 import httpx
 
-from ..kit.addresses import AddressNotPublic
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
 from ..kit.text import clip
 from .answers import Answer, Message, Unreadable, decode_json, read_answer
 from .endpoints import Endpoint
-from .failures import CallFailed, explain, from_status
+from .failures import CallFailed, explain, from_status, from_transport
 
 CONNECT_SECONDS = 10
 MAX_ANSWER_BYTES = 4 * 1024 * 1024
@@ -125,21 +124,21 @@ class ChatClient:
                 f"did not answer within {endpoint.timeout_seconds:g} s", timed_out=True
             ) from None
         except (httpx.HTTPError, aiohttp.ClientError) as error:
-            raise _from_transport(error) from None
-
-        def quotable() -> str:
-            text = received.decode(errors="replace")
-            return text.replace(endpoint.key, "[key]") if endpoint.key else text
+            raise from_transport(error) from None
 
         if not response.is_success:
-            retry_after = response.headers.get("retry-after")
             raise from_status(
-                response.status_code, quotable(), retry_after, parameters, self._runtime.clock()
+                response.status_code,
+                received.decode(errors="replace"),
+                response.headers.get("retry-after"),
+                self._runtime.clock(),
+                secrets=endpoint.secrets,
+                parameters=parameters,
             )
         try:
             return read(decode_json(received))
         except Unreadable as error:
-            sample = clip(explain(quotable())[0], 120)
+            sample = clip(explain(received.decode(errors="replace"), endpoint.secrets)[0], 120)
             raise CallFailed(f"sent an unreadable answer ({error}): {sample or 'nothing'}") from None
 
     async def _exchange(self, endpoint: Endpoint, content: bytes) -> tuple[httpx.Response, bytes]:
@@ -158,17 +157,3 @@ class ChatClient:
                 if len(received) > MAX_ANSWER_BYTES:
                     raise CallFailed(f"sent more than {MAX_ANSWER_BYTES >> 20} MiB", transient=False)
         return response, bytes(received)
-
-
-def _from_transport(error: Exception) -> CallFailed:
-    """Libraries' own messages quote the URL, which a workspace may not see, so only the kind is told."""
-    match error.__cause__:
-        case aiohttp.ClientSSLError():
-            return CallFailed("could not be reached: its TLS certificate was not accepted", transient=False)
-        case aiohttp.ClientConnectorDNSError():
-            return CallFailed("could not be reached: its host name does not resolve")
-        case aiohttp.ClientConnectorError(os_error=cause) if cause.errno == AddressNotPublic().errno:
-            return CallFailed(f"may not be called: {AddressNotPublic().strerror}", transient=False)
-        case aiohttp.ClientConnectorError():
-            return CallFailed("could not be reached: the connection was refused")
-    return CallFailed("closed the connection without a whole HTTP answer")

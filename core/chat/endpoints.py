@@ -8,6 +8,7 @@ from .pricing import Price
 
 DEFAULT_CONCURRENCY = 8
 DEFAULT_TIMEOUT_SECONDS = 120
+SHORTEST_KEY = 8
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class Endpoint:
     """The operator's own providers are exempt from the address guard."""
     concurrency: int = DEFAULT_CONCURRENCY
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+
+    @property
+    def secrets(self) -> list[str]:
+        """The key, and whatever in the URL's query is long enough to be one."""
+        in_query = [value for value in URL(self.url).query.values() if len(value) >= SHORTEST_KEY]
+        return [*filter(None, [self.key]), *in_query]
 
 
 def base_url(url: URL) -> str:

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
+from urllib.parse import quote
 
+import aiohttp
+
+from ..kit.addresses import AddressNotPublic
 from ..kit.text import clip
 from .answers import Unreadable, decode_json
 
@@ -21,15 +25,22 @@ class CallFailed(Exception):
     timed_out: bool = False
     retry_after: float | None = None
     rejected_parameter: str | None = None
+    status: int | None = None
 
     def __str__(self) -> str:
         return self.reason
 
 
 def from_status(
-    status: int, body: str, retry_after: str | None, parameters: Collection[str], now: datetime
+    status: int,
+    body: str,
+    retry_after: str | None,
+    now: datetime,
+    *,
+    secrets: Collection[str],
+    parameters: Collection[str] = (),
 ) -> CallFailed:
-    message, named = explain(body)
+    message, named = explain(body, secrets)
     said = f": {clip(message)}" if message.strip() else ""
     if status in {400, 422} and (parameter := _blamed(parameters, named, message)):
         return CallFailed(
@@ -44,11 +55,33 @@ def from_status(
     else:
         what = f"answered HTTP {status}"
     transient = status >= 500 or status in TRANSIENT_STATUSES
-    return CallFailed(what + said, transient=transient, retry_after=_seconds(retry_after, now))
+    return CallFailed(what + said, transient=transient, retry_after=_seconds(retry_after, now), status=status)
 
 
-def explain(body: str) -> tuple[str, Any]:
-    """An error body's message, and the parameter it names if it has a field for that."""
+def from_transport(error: Exception) -> CallFailed:
+    """Libraries' own messages quote the URL, which a workspace may not see, so only the kind is told."""
+    match error.__cause__:
+        case aiohttp.ClientSSLError():
+            return CallFailed("could not be reached: its TLS certificate was not accepted", transient=False)
+        case aiohttp.ClientConnectorDNSError():
+            return CallFailed("could not be reached: its host name does not resolve")
+        case aiohttp.ClientConnectorError(os_error=cause) if cause.errno == AddressNotPublic().errno:
+            return CallFailed(f"may not be called: {AddressNotPublic().strerror}", transient=False)
+        case aiohttp.ClientConnectorError():
+            return CallFailed("could not be reached: the connection was refused")
+    return CallFailed("closed the connection without a whole HTTP answer")
+
+
+def explain(body: str, secrets: Collection[str]) -> tuple[str, Any]:
+    """An error body's message without the secrets that it may echo, and the parameter if it names one."""
+    message, named = _read_error(body)
+    for secret in secrets:
+        for spelling in (secret, secret.replace("/", "\\/"), quote(secret, safe="")):
+            message = message.replace(spelling, "[key]")
+    return message, named
+
+
+def _read_error(body: str) -> tuple[str, Any]:
     try:
         parsed = decode_json(body)
     except Unreadable:
@@ -75,6 +108,6 @@ def _seconds(retry_after: str | None, now: datetime) -> float | None:
         return float(retry_after)
     try:
         moment = parsedate_to_datetime(retry_after)
-    except ValueError:
+    except (ValueError, OverflowError):
         return None
     return max(0.0, (moment.replace(tzinfo=moment.tzinfo or UTC) - now).total_seconds())

@@ -19,6 +19,27 @@ class Rates:
     cached_input: Decimal | None = None
     cache_write: Decimal | None = None
     above_input_tokens: int = 0
+    cache_write_1h: Decimal | None = None
+
+    def cost(self, usage: Usage) -> Decimal:
+        buckets = [
+            (usage.input - usage.cached - usage.cache_write, self.input),
+            (usage.output, self.output),
+            *self._cache_buckets(usage),
+        ]
+        with localcontext(EXACT):
+            per_million = sum(tokens * (self.input if rate is None else rate) for tokens, rate in buckets)
+            return Decimal(per_million).scaleb(-6)
+
+    def cache_tokens_without_a_rate(self, usage: Usage) -> int:
+        return sum(tokens for tokens, rate in self._cache_buckets(usage) if rate is None)
+
+    def _cache_buckets(self, usage: Usage) -> list[tuple[int, Decimal | None]]:
+        return [
+            (usage.cached, self.cached_input),
+            (usage.cache_write - usage.cache_write_1h, self.cache_write),
+            (usage.cache_write_1h, self.cache_write if self.cache_write_1h is None else self.cache_write_1h),
+        ]
 
 
 @dataclass(frozen=True)
@@ -26,17 +47,13 @@ class Price:
     tiers: tuple[Rates, ...]
     """In rising order. A call whose input passes a tier's threshold pays that tier for all its tokens."""
 
-    def cost(self, usage: Usage) -> Decimal:
-        rates = next((t for t in reversed(self.tiers) if usage.input > t.above_input_tokens), self.tiers[0])
-        buckets = (
-            (usage.input - usage.cached - usage.cache_write, rates.input),
-            (usage.cached, rates.cached_input),
-            (usage.cache_write, rates.cache_write),
-            (usage.output, rates.output),
+    def rates_for(self, input_tokens: int) -> Rates:
+        return next(
+            (tier for tier in reversed(self.tiers) if input_tokens > tier.above_input_tokens), self.tiers[0]
         )
-        with localcontext(EXACT):
-            per_million = sum(tokens * (rates.input if rate is None else rate) for tokens, rate in buckets)
-            return Decimal(per_million).scaleb(-6)
+
+    def cost(self, usage: Usage) -> Decimal:
+        return self.rates_for(usage.input).cost(usage)
 
 
 def total(costs: Iterable[Decimal | None]) -> Decimal | None:

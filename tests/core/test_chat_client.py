@@ -84,6 +84,17 @@ async def test_a_broken_answer_is_a_failure_with_a_reason(complete, script, reas
         await complete(script, retry=False, timeout_seconds=1)
 
 
+async def test_secrets_that_a_provider_echoes_are_masked_however_it_spells_them(runtime, provider):
+    provider.scripts["m"] = lambda call: web.Response(
+        status=400, text=f"At {call.request.rel_url} as abc\\/def"
+    )
+    endpoint = Endpoint(
+        "It", f"{provider.url}/chat/completions?key=SEKRET123", "m", key="abc/def", trusted=True
+    )
+    with pytest.raises(CallFailed, match=r"key=\[key\] as \[key\]"):
+        await ChatClient(runtime).complete(endpoint, [])
+
+
 async def test_a_rejected_parameter_is_named_and_not_its_suggested_replacement(complete):
     message = "'max_tokens' is not supported with this model. Use 'temperature' instead."
     with pytest.raises(CallFailed) as raised:

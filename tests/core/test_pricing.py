@@ -37,15 +37,21 @@ def test_one_unknown_cost_makes_the_total_unknown():
     ("more", "expected"),
     [
         ({}, Usage(100, 10)),
-        ({"prompt_tokens_details": {"cached_tokens": 60}}, Usage(100, 10, cached=60)),
+        ({"prompt_tokens_details": {"cached_tokens": 60}}, Usage(100, 10, cached=60, caching_reported=True)),
         ({"prompt_tokens_details": None}, Usage(100, 10)),
-        ({"prompt_cache_hit_tokens": 30}, Usage(100, 10, cached=30)),
-        ({"cached_tokens": 500}, Usage(600, 10, cached=500)),
+        ({"prompt_cache_hit_tokens": 30}, Usage(100, 10, cached=30, caching_reported=True)),
+        ({"cached_tokens": 500}, Usage(600, 10, cached=500, caching_reported=True)),
+        ({"cached_tokens": 80, "total_tokens": 190}, Usage(180, 10, cached=80, caching_reported=True)),
+        (
+            {"cache_read_input_tokens": 900, "total_tokens": 1010},
+            Usage(1000, 10, cached=900, caching_reported=True),
+        ),
         ({"total_tokens": 150}, Usage(100, 50)),
         ({"prompt_tokens": 0, "completion_tokens": 0}, None),
         ({"completion_tokens": None}, None),
         ({"completion_tokens": -1}, None),
-        ({"prompt_tokens": "100"}, None),
+        ({"prompt_tokens": "100", "completion_tokens": 10.0}, Usage(100, 10)),
+        ({"prompt_tokens": "many"}, None),
         ({"prompt_tokens": True}, None),
     ],
 )
@@ -57,6 +63,37 @@ def test_usage_in_providers_shapes(more, expected):
 def test_impossible_prices_are_refused(rates):
     with pytest.raises(Refusal):
         price(*rates)
+
+
+@pytest.mark.parametrize(
+    "reported",
+    [
+        {"input_tokens": 90, "output_tokens": 7, "cache_read_input_tokens": 10},
+        {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 10}},
+        {"input_tokens": 100, "output_tokens": 7, "input_token_details": {"priority_cache_read": 10}},
+        {"inputTokens": 90, "outputTokens": 7, "cacheReadInputTokens": 10},
+        {"inputTokens": 100, "outputTokens": 7, "cachedInputTokens": 10},
+        {
+            "promptTokenCount": 100,
+            "candidatesTokenCount": 2,
+            "totalTokenCount": 107,
+            "cachedContentTokenCount": 10,
+        },
+    ],
+    ids=["Anthropic", "Responses", "LangChain", "Bedrock", "Vercel", "Gemini"],
+)
+def test_the_shape_of_usage_says_whether_the_cache_is_inside_the_input(reported):
+    assert read_usage(reported) == Usage(100, 7, cached=10, caching_reported=True)
+
+
+def test_cache_writes_are_priced_by_how_long_they_are_kept():
+    (sonnet,) = published_prices("claude-sonnet-4-5", "https://api.anthropic.com/v1").values()
+    written = {"cache_creation_input_tokens": 3000, "cache_creation": {"ephemeral_1h_input_tokens": 1000}}
+    assert sonnet.cost(read_usage({"input_tokens": 0, "output_tokens": 0, **written})) == Decimal("0.0135")
+
+
+def test_a_model_with_a_fee_for_each_request_has_no_price_by_the_token():
+    assert published_prices("sonar", "https://api.perplexity.ai") == {}
 
 
 def test_a_published_price_is_found_by_exact_name_or_alias_only():

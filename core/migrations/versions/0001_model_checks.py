@@ -261,6 +261,7 @@ def upgrade() -> None:
         sa.Column("input", sa.Numeric(), nullable=False),
         sa.Column("cached_input", sa.Numeric(), nullable=True),
         sa.Column("cache_write", sa.Numeric(), nullable=True),
+        sa.Column("cache_write_1h", sa.Numeric(), nullable=True),
         sa.Column("output", sa.Numeric(), nullable=False),
         sa.ForeignKeyConstraint(["model_uid"], ["models.uid"], name="price_tiers_model_uid_fkey"),
         sa.PrimaryKeyConstraint("id", name="price_tiers_pkey"),
