@@ -1,0 +1,172 @@
+"""Reading what arrives from outside: JSON within limits, times, money and metadata."""
+
+import re
+import zlib
+from array import array
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal, InvalidOperation
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+from dateutil import parser as dates
+
+from .values import Scalar, TooLarge, Unreadable
+
+MAX_BODY_BYTES = 32 * 1024 * 1024
+MAX_DEPTH = 100
+MAX_VALUES = 2_000_000
+MAX_DOLLARS = 10**12
+METADATA_DEPTH = 3
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EARLIEST, LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+
+NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
+# Text cut in the middle of an emoji leaves half of a surrogate pair, which is not worth losing a record for.
+ESCAPES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
+
+
+def decode_json(data: bytes | str, *, max_values: int = MAX_VALUES) -> Any:
+    """The limits are checked first, since a small body can unfold into very many objects."""
+    data = (data.encode(errors="replace") if isinstance(data, str) else data).removeprefix(b"\xef\xbb\xbf")
+    if len(data) > MAX_DEPTH:
+        _check_structure(data, max_values)
+    if b"\\ud" in data or b"\\uD" in data:
+        data = ESCAPES.sub(lambda found: b"\\ufffd" if found[1] else found[0], data)
+    try:
+        return msgspec.json.decode(data)
+    except UnicodeDecodeError:
+        raise Unreadable("it is not UTF-8") from None
+    except ValueError as error:
+        raise Unreadable(f"it is not JSON ({str(error).removeprefix('JSON is malformed: ')})") from None
+
+
+def _check_structure(data: bytes, max_values: int) -> None:
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE)
+    outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
+    brackets = outside_strings.translate(STEPS, b",")
+    if len(outside_strings) - len(brackets) // 2 > max_values:
+        raise TooLarge(f"it has more than {max_values:,} values")
+    if max(accumulate(array("b", brackets)), default=0) > MAX_DEPTH:
+        raise TooLarge(f"it is nested more than {MAX_DEPTH} levels deep")
+
+
+def maybe_json(value: Any) -> Any:
+    """An object or a list that was written as a JSON string, or else the value itself."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+        try:
+            return decode_json(value)
+        except Unreadable:
+            pass
+    return value
+
+
+def decompress(body: bytes, encoding: str) -> bytes:
+    """Undo a Content-Encoding, stopping as soon as the result passes the limit."""
+    encoding = encoding.strip().lower()
+    if encoding in {"", "identity"}:
+        return body
+    if encoding not in {"gzip", "deflate"}:
+        raise Unreadable("its Content-Encoding is neither gzip nor deflate")
+    # This window size accepts either header.
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    try:
+        plain = stream.decompress(body, MAX_BODY_BYTES + 1)
+    except zlib.error:
+        raise Unreadable(f"it is not {encoding}, as its Content-Encoding says") from None
+    if len(plain) > MAX_BODY_BYTES:
+        raise TooLarge(f"it is larger than {MAX_BODY_BYTES >> 20} MiB once decompressed")
+    if not stream.eof or stream.unused_data:
+        raise Unreadable(f"it is not one whole {encoding} stream")
+    return plain
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """What is at the path, or None if the value has another shape."""
+    for step in path:
+        if isinstance(step, int):
+            value = value[step] if isinstance(value, list) and -len(value) <= step < len(value) else None
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
+
+
+def read_time(value: object, *, day_first: bool | None = None) -> datetime | None:
+    """ISO 8601, another written date, or a Unix time in any usual unit. Without a zone it is UTC."""
+    if value is None or value == "":
+        return None
+    try:
+        moment = _parse_time(value, day_first)
+        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+    except Unreadable:
+        raise
+    except (ValueError, OverflowError, TypeError):
+        moment = EPOCH
+    if not EARLIEST <= moment < LATEST:
+        raise Unreadable(f"{str(value)[:60]!r} is not a time. Write it as 2026-11-03T10:00:00Z")
+    return moment
+
+
+def _parse_time(value: Any, day_first: bool | None) -> datetime:
+    if isinstance(value, datetime):
+        return value
+    if isinstance(value, str):
+        value = " ".join(value.split())
+        if not re.fullmatch(r"\d{9,19}(\.\d+)?", value, re.ASCII) or re.fullmatch(r"20\d{10}(\d\d)?", value):
+            try:
+                return datetime.fromisoformat(value)
+            except ValueError:
+                return _parse_written(value[:100], day_first)
+    seconds = Decimal(str(value)) if type(value) in {str, int, float} else Decimal(0)
+    while seconds.is_finite() and seconds > 10**10:
+        seconds /= 1000
+    return EPOCH + timedelta(microseconds=int(seconds * 10**6))
+
+
+def _parse_written(text: str, day_first: bool | None) -> datetime:
+    def zone(name: str | None, offset: int | None) -> int | None:
+        # CST is three different zones, and dateutil reads GMT+2 as two hours behind.
+        if (name and offset is None) or re.search(r"(GMT|UTC) ?[-+]", text):
+            raise Unreadable(f"the time zone of {text!r} is ambiguous. Write an offset, as in +01:00")
+        return offset
+
+    text = re.sub(r"(?:GMT|UTC) ?(?=[-+]\d)| \(.*\)$", "", text)
+    orders = [False] if re.match(r"\d{4}", text) else [False, True] if day_first is None else [day_first]
+    # Two defaults that differ in every part show whether the text left a part of the date out.
+    readings = {
+        dates.parse(text, default=default, dayfirst=order, tzinfos=zone)
+        for order in orders
+        for default in (datetime(2004, 1, 1), datetime(2008, 3, 2))  # noqa: DTZ001
+    }
+    if len(readings) > 1:
+        raise Unreadable(
+            f"{text!r} could be more than one date. Write it as 2026-11-03, or import with --date-order"
+        )
+    return readings.pop()
+
+
+def read_dollars(value: object) -> Decimal | None:
+    if value is None or value == "":
+        return None
+    try:
+        amount = Decimal(str(value).strip().removeprefix("$")[:60])
+    except InvalidOperation:
+        amount = Decimal("NaN")
+    if not (amount.is_finite() and 0 <= amount < MAX_DOLLARS):
+        raise Unreadable(f'{str(value)[:60]!r} is not an amount in dollars. Write it as "0.0125"')
+    # A float's last digits are noise, as in 0.0035475000000000003.
+    return Decimal(format(round(amount, 12).normalize(), "f"))
+
+
+def read_metadata(prefix: str, value: object, depth: int = METADATA_DEPTH) -> dict[str, Scalar]:
+    """The scalars in a nested object, by their dotted paths under `prefix`."""
+    if isinstance(value, Scalar):
+        return {prefix: value}
+    found: dict[str, Scalar] = {}
+    if isinstance(value, Mapping) and depth:
+        for key, item in value.items():
+            found |= read_metadata(f"{prefix}.{key}" if prefix else str(key), item, depth - 1)
+    return found
