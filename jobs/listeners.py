@@ -2,16 +2,27 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Generic, TypeVar
+
+import structlog
 
 from ..core.checks.checks import CHECK, CheckStarted
 from ..core.checks.comparisons import COMPARISON, ComparisonStarted
+from ..core.conversations.connections import SyncDue
+from ..core.conversations.outcomes import MappingsChanged
+from ..core.conversations.privacy import SweepDue
+from ..core.conversations.syncing import end_sync, sync
+from ..core.conversations.upkeep import follow_mappings, sweep
 from ..core.kit.outbox import Event
 from ..core.kit.runtime import Runtime
 from ..core.replays.runner import play_run
 from ..core.replays.runs import fail_run
+from ..plugins.manager import load_importers
 
 E = TypeVar("E", bound=Event)
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -27,10 +38,19 @@ async def _fail_run(runtime: Runtime, event: CheckStarted | ComparisonStarted, c
         await fail_run(session, event.run_uid, cause, runtime.clock())
 
 
+async def _log(_: Runtime, event: Event, cause: str) -> None:
+    log.error("job given up", job=type(event).__name__, cause=cause)
+
+
+_importers = cache(load_importers)
+
 _ALL: list[Listener[Any]] = [
     Listener(CheckStarted, lambda runtime, event: play_run(runtime, CHECK, event.run_uid), _fail_run),
     Listener(
         ComparisonStarted, lambda runtime, event: play_run(runtime, COMPARISON, event.run_uid), _fail_run
     ),
+    Listener(SyncDue, lambda runtime, event: sync(runtime, _importers().connectors, event), end_sync),
+    Listener(SweepDue, lambda runtime, _: sweep(runtime), _log),
+    Listener(MappingsChanged, lambda runtime, event: follow_mappings(runtime, event.agent_uid), _log),
 ]
 LISTENERS = {listener.event.__name__: listener for listener in _ALL}

@@ -1,7 +1,15 @@
 """Everything a plugin may import. The built-in plugins keep to it, and docs/plugins.md explains it."""
 
 from ..core.chat.usage import Usage, count_usage, read_usage
-from ..core.conversations.decoding import decode_json, dig, maybe_json, read_dollars, read_metadata, read_time
+from ..core.conversations.decoding import (
+    decode_json,
+    dig,
+    maybe_json,
+    read_dollars,
+    read_flag,
+    read_metadata,
+    read_time,
+)
 from ..core.conversations.dialects import (
     as_text,
     is_messages,
@@ -80,6 +88,7 @@ __all__ = [
     "is_messages",
     "maybe_json",
     "read_dollars",
+    "read_flag",
     "read_message",
     "read_metadata",
     "read_output",

@@ -18,7 +18,9 @@ from ..kit.text import checked_name, tidy
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
 from .definitions import ConfigurationDefinition, Contract
-from .tables import Agent, Configuration
+from .tables import DEFAULT_IDLE_MINUTES, Agent, AgentKind, Configuration
+
+MAX_IDLE_MINUTES = 30 * 24 * 60
 
 
 def definition_of(configuration: Configuration) -> ConfigurationDefinition:
@@ -60,9 +62,8 @@ async def agents(session: Session, caller: Caller, window: Window) -> Page[Agent
     return await page(session, Agent, Agent.workspace_uid == caller.workspace_uid, window=window)
 
 
-async def create_agent(
-    session: Session, caller: Caller, name: str, definition: ConfigurationDefinition, now: datetime
-) -> tuple[Agent, Configuration]:
+async def create_agent(session: Session, caller: Caller, name: str, kind: AgentKind, now: datetime) -> Agent:
+    """It has no configuration yet."""
     name = checked_name(name, "an agent")
     await lock_agent(session, caller, name)
     if await find_agent(session, caller, name):
@@ -72,21 +73,57 @@ async def create_agent(
         created_at=now,
         workspace_uid=caller.workspace_uid,
         name=name,
-        kind=definition.kind,
-        live_configuration_uid="",
+        kind=kind,
+        live_configuration_uid=None,
+        step=None,
+        idle_minutes=DEFAULT_IDLE_MINUTES,
     )
     session.add(agent)
+    await session.flush()
     audit.record(session, caller, "agent.created", agent.uid, {"name": name}, now)
-    configuration = await add_configuration(session, caller, agent, definition, now)
-    agent.live_configuration_uid = configuration.uid
-    return agent, configuration
+    return agent
+
+
+async def update_agent(
+    session: Session,
+    caller: Caller,
+    reference: str,
+    step: str | None,
+    idle_minutes: int | None,
+    now: datetime,
+) -> Agent:
+    """None leaves a setting as it is, and an empty step goes back to the costliest."""
+    agent = await get_agent(session, caller, reference, to_change=True)
+    if idle_minutes is not None and not 1 <= idle_minutes <= MAX_IDLE_MINUTES:
+        raise invalid(
+            f"A conversation cannot idle for {idle_minutes} minutes.", f"Give 1 to {MAX_IDLE_MINUTES:,}."
+        )
+    agent.idle_minutes = idle_minutes or agent.idle_minutes
+    if step is not None and (step or None) != agent.step:
+        if agent.kind is AgentKind.EXTERNAL and agent.step:
+            # What was adopted belongs to the other step, and its checks say nothing about this one.
+            agent.live_configuration_uid = None
+        agent.step = checked_name(step, "a step") if step else None
+    details = {"name": agent.name, "step": agent.step, "idle_minutes": agent.idle_minutes}
+    audit.record(session, caller, "agent.updated", agent.uid, details, now)
+    return agent
+
+
+async def live_configuration(session: Session, agent: Agent) -> Configuration:
+    if agent.live_configuration_uid is None:
+        raise Refusal(
+            RefusalCode.NO_CONFIGURATION,
+            f"{agent.name} is known only from its traffic, and has no configuration to replay yet.",
+            "Make one from its traffic with `duetmachines adopt`.",
+        )
+    return await session.get_one(Configuration, agent.live_configuration_uid)
 
 
 async def add_configuration(
     session: Session, caller: Caller, agent: Agent, definition: ConfigurationDefinition, now: datetime
 ) -> Configuration:
     """Find or add the configuration. The caller holds the agent's lock."""
-    if definition.kind is not agent.kind:
+    if (definition.kind is AgentKind.ENDPOINT) != (agent.kind is AgentKind.ENDPOINT):
         raise Refusal(
             RefusalCode.CONFLICT,
             f"{agent.name} is of the kind {agent.kind}, and this configuration is of the kind {definition.kind}.",
@@ -156,7 +193,7 @@ async def connect_endpoint(
             raise invalid("A hosted agent has no key of its own.", "Leave the key out.")
         return
     url = check_workspace_url(endpoint.url, runtime.settings.allow_hosts)
-    live = await session.get_one(Configuration, agent.live_configuration_uid)
+    live = await session.get_one(Configuration, agent.live_configuration_uid or configuration.uid)
     live_endpoint = definition_of(live).endpoint
     if key is not None:
         configuration.sealed_key = runtime.sealer.seal(checked_key(key))

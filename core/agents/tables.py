@@ -8,10 +8,14 @@ from sqlalchemy.orm import Mapped, mapped_column
 from ..kit.database import Json
 from ..workspaces.tables import WorkspaceRow
 
+DEFAULT_IDLE_MINUTES = 30
+
 
 class AgentKind(StrEnum):
     HOSTED = "hosted"
     ENDPOINT = "endpoint"
+    EXTERNAL = "external"
+    """It runs in its own code, and is known from its traffic."""
 
 
 class Polarity(StrEnum):
@@ -25,10 +29,13 @@ class Agent(WorkspaceRow):
 
     name: Mapped[str]
     kind: Mapped[AgentKind]
-    live_configuration_uid: Mapped[str] = mapped_column(
+    live_configuration_uid: Mapped[str | None] = mapped_column(
         # An agent and its first configuration name each other, so this is checked at commit.
         ForeignKey("configurations.uid", use_alter=True, deferrable=True, initially="DEFERRED")
     )
+    step: Mapped[str | None]
+    """The step of its traffic that its configurations stand for. Without one, the costliest."""
+    idle_minutes: Mapped[int] = mapped_column(server_default=str(DEFAULT_IDLE_MINUTES))
 
 
 class AgentRow(WorkspaceRow):

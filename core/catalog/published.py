@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, time
 from decimal import Decimal
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ..chat.pricing import Price, Rates
@@ -16,30 +17,44 @@ from .known import KNOWN_BY_URL
 if TYPE_CHECKING:
     from genai_prices import types
 
-MAKERS = ("openai", "google", "anthropic")
+# Bedrock's ids are its own, so they too say whose price applies.
+MAKERS = ("openai", "google", "anthropic", "aws")
 SINCE_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def published_prices(name: str, base_url: str) -> dict[datetime, Price]:
-    """A model's prices by the time each began, or nothing. Slow on first use: call it in a thread."""
-    from genai_prices import data_snapshot, types
+@lru_cache(maxsize=4096)
+def _find(name: str, base_url: str | None) -> "types.ModelInfo | None":
+    """Slow on first use, so call the functions below in a thread."""
+    from genai_prices import data_snapshot
 
     providers = {provider.id: provider for provider in data_snapshot.get_snapshot().providers}
-    if known := KNOWN_BY_URL.get(base_url):
+    if known := KNOWN_BY_URL.get(base_url or ""):
         sources = [providers[known.name]]
     else:
-        hosts = [provider for provider in providers.values() if re.match(provider.api_pattern, base_url)]
+        hosts = [
+            provider for provider in providers.values() if re.match(provider.api_pattern, base_url or "")
+        ]
         # An unknown URL that serves a maker's own model is a proxy for it, and the list price is the maker's.
         sources = hosts or [providers[maker] for maker in MAKERS]
 
     models = [model for provider in sources for model in provider.models]
     wanted = name.lower()
-    exact = [model for model in models if model.id.lower() == wanted]
-    found = exact or [model for model in models if wanted in _aliases(model.match)]
-    if not found:
-        return {}
+    exact = (model for model in models if model.id.lower() == wanted)
+    return next(exact, None) or next((model for model in models if wanted in _aliases(model.match)), None)
 
-    listed = found[0].prices
+
+def published_id(name: str) -> str | None:
+    """One id for a model and all of its aliases."""
+    return found.id if (found := _find(name, None)) else None
+
+
+def published_prices(name: str, base_url: str | None = None) -> dict[datetime, Price]:
+    """A model's prices by the time each began, or nothing."""
+    from genai_prices import types
+
+    if (found := _find(name, base_url)) is None:
+        return {}
+    listed = found.prices
     prices: dict[datetime, Price] = {}
     for entry in listed if isinstance(listed, list) else [types.ConditionalPrice(prices=listed)]:
         price = _price(entry.prices)

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from ..agents.agents import add_configuration, definition_of, get_agent
+from ..agents.agents import add_configuration, definition_of, get_agent, live_configuration
 from ..agents.tables import AgentKind, Configuration
 from ..catalog.tables import Model
 from ..kit.database import Session, new_uid
@@ -36,8 +36,8 @@ async def propose_check(
             "Serve the other model at a second URL, add that with `duetmachines apply --variant`, "
             "and use `duetmachines compare`.",
         )
+    configuration = await live_configuration(session, agent)
     tests = await tests_to_replay(session, caller, agent)
-    configuration = await session.get_one(Configuration, agent.live_configuration_uid)
     live = await propose_side(session, runtime, configuration, now)
     candidate = await propose_side(session, runtime, configuration, now, model_name)
     assert live.model is not None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from ..agents.agents import get_agent, get_configuration
+from ..agents.agents import get_agent, get_configuration, live_configuration
 from ..kit.database import Session, new_uid
 from ..kit.outbox import Event
 from ..kit.refusals import invalid
@@ -36,9 +36,9 @@ async def propose_comparison(
 ) -> Proposal:
     """Without `configuration_uids`, the live configuration alone."""
     agent = await get_agent(session, caller, agent_reference)
-    uids = list(
-        dict.fromkeys([agent.live_configuration_uid] if configuration_uids is None else configuration_uids)
-    )
+    if configuration_uids is None:
+        configuration_uids = [(await live_configuration(session, agent)).uid]
+    uids = list(dict.fromkeys(configuration_uids))
     if not 1 <= repeats <= MAX_REPEATS:
         raise invalid(f"A comparison cannot have {repeats} repeats.", f"Ask for 1 to {MAX_REPEATS}.")
     if not 1 <= len(uids) <= MAX_CONFIGURATIONS:

@@ -9,7 +9,7 @@ class Check(Run):
     """Its first side is live and its second the candidate."""
 
     __tablename__ = "checks"
-    __mapper_args__ = {"polymorphic_identity": "check"}  # noqa: RUF012
+    __mapper_args__ = {"polymorphic_identity": "check"}
 
     uid: Mapped[str] = mapped_column(ForeignKey("runs.uid", ondelete="CASCADE"), primary_key=True)
     verdict: Mapped[Verdict | None]
@@ -18,7 +18,7 @@ class Check(Run):
 
 class Comparison(Run):
     __tablename__ = "comparisons"
-    __mapper_args__ = {"polymorphic_identity": "comparison"}  # noqa: RUF012
+    __mapper_args__ = {"polymorphic_identity": "comparison"}
 
     uid: Mapped[str] = mapped_column(ForeignKey("runs.uid", ondelete="CASCADE"), primary_key=True)
     repeats: Mapped[int]

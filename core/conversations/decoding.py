@@ -19,6 +19,7 @@ MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
 MAX_DOLLARS = 10**12
 METADATA_DEPTH = 3
+FLAGS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
@@ -33,7 +34,7 @@ def decode_json(data: bytes | str, *, max_values: int = MAX_VALUES) -> Any:
     """The limits are checked first, since a small body can unfold into very many objects."""
     data = (data.encode(errors="replace") if isinstance(data, str) else data).removeprefix(b"\xef\xbb\xbf")
     if len(data) > MAX_DEPTH:
-        _check_structure(data, max_values)
+        check_structure(data, max_values)
     if b"\\ud" in data or b"\\uD" in data:
         data = ESCAPES.sub(lambda found: b"\\ufffd" if found[1] else found[0], data)
     try:
@@ -44,7 +45,7 @@ def decode_json(data: bytes | str, *, max_values: int = MAX_VALUES) -> Any:
         raise Unreadable(f"it is not JSON ({str(error).removeprefix('JSON is malformed: ')})") from None
 
 
-def _check_structure(data: bytes, max_values: int) -> None:
+def check_structure(data: bytes, max_values: int) -> None:
     marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE)
     outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
     brackets = outside_strings.translate(STEPS, b",")
@@ -159,6 +160,13 @@ def read_dollars(value: object) -> Decimal | None:
         raise Unreadable(f'{str(value)[:60]!r} is not an amount in dollars. Write it as "0.0125"')
     # A float's last digits are noise, as in 0.0035475000000000003.
     return Decimal(format(round(amount, 12).normalize(), "f"))
+
+
+def read_flag(value: object) -> bool | None:
+    """A yes or a no as people and programs write one, or None."""
+    return FLAGS.get(
+        str(int(value) if isinstance(value, float) and value in (0, 1) else value).strip().lower()
+    )
 
 
 def read_metadata(prefix: str, value: object, depth: int = METADATA_DEPTH) -> dict[str, Scalar]:

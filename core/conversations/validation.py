@@ -65,6 +65,11 @@ def _problems(item: Item) -> Iterator[str]:
         yield f"an id must have 1 to {MAX_ID_LENGTH} characters, and no NUL"
     if not all(name is None or _is_name(name) for name in {*names, *(turn.step for turn in turns)}):
         yield f"the name of a model, a step or an outcome must have 1 to {MAX_NAME_LENGTH} printable characters"
+    tool_calls = [call for turn in turns for call in turn.tool_calls]
+    if "\x00" in "".join(
+        [*(c.id + c.name for c in tool_calls), *(turn.tool_call_id or "" for turn in turns)]
+    ):
+        yield "a tool call has NUL in its name or its id"
     if max(len(turns), len(usages)) > MAX_TURNS:
         yield f"it has more than {MAX_TURNS:,} messages"
     if not all(usage is None or usage.is_possible for usage in usages):

@@ -1,7 +1,7 @@
 """Secrets that must be read back, such as a provider's key, are stored sealed."""
 
 import base64
-import hashlib
+import hmac
 
 from cryptography.fernet import Fernet, InvalidToken
 
@@ -12,9 +12,12 @@ MAX_KEY_LENGTH = 8192
 
 class Sealer:
     def __init__(self, secret_key: str) -> None:
-        # The label keeps this key apart from any other that is derived from the same secret.
-        derived = hashlib.sha256(b"duet sealing\x00" + secret_key.encode()).digest()
-        self._fernet = Fernet(base64.urlsafe_b64encode(derived))
+        self._secret_key = secret_key
+        self._fernet = Fernet(base64.urlsafe_b64encode(self.derive("sealing")))
+
+    def derive(self, purpose: str) -> bytes:
+        """A key for one purpose, which says nothing about the key for any other."""
+        return hmac.digest(self._secret_key.encode(), f"duet {purpose}".encode(), "sha256")
 
     def seal(self, secret: str) -> str:
         return self._fernet.encrypt(secret.encode()).decode()

@@ -3,15 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Self
 
-import re2
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, field_validator, model_validator
 
 from ..agents.definitions import ConfigurationDefinition, Tool, ToolName
 from ..agents.templates import placeholders
 from ..chat.answers import Message, Unreadable, read_tool_calls
 from ..kit.definitions import AnyJson, AnyText, Definition, JsonObject, Location, Mistake, Name, Text, listed
+from ..kit.patterns import pattern_problem
 from ..kit.refusals import suggestion
-from .matching import compile_pattern
 
 MAX_TESTS = 2000
 MAX_TURNS = 50
@@ -22,11 +21,8 @@ _MESSAGE: TypeAdapter[Any] = TypeAdapter(JsonObject)
 
 
 def _checked_pattern(pattern: str) -> str:
-    try:
-        compile_pattern(pattern)
-    except re2.error as error:
-        cause = error.args[0].decode(errors="replace")
-        raise ValueError(f"is not a pattern in RE2 syntax ({cause})") from None
+    if problem := pattern_problem(pattern):
+        raise ValueError(problem)
     return pattern
 
 

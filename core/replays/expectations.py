@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..chat.answers import ToolCall
+from ..kit.patterns import compile_pattern
 from ..kit.text import clip
 from .definitions import CallPattern, Expectation, Point, TestDefinition
-from .matching import compile_pattern, contains, says
+from .matching import contains, says
 from .transcripts import Turn, agent_calls, agent_texts
 
 MAX_MISSES_TOLD = 3

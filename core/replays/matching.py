@@ -2,10 +2,7 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from typing import Any
-
-import re2
 
 TYPOGRAPHY = str.maketrans("‘’ʼ“”‐‑–—−", "'''\"\"-----", "*\u200b\u200c\u200d\u00ad")
 NUMBER_GOES_ON = re.compile(r"\d|,\d|\.0*[1-9]")
@@ -39,14 +36,6 @@ def _fold(text: str) -> str:
 def _has_case(character: str) -> bool:
     # Scripts without case, such as Chinese, mostly have no spaces to mark where a word starts.
     return character.islower()
-
-
-@lru_cache(maxsize=1024)
-def compile_pattern(pattern: str) -> Any:
-    """RE2 runs in linear time, so no pattern can stall a worker."""
-    options = re2.Options()
-    options.log_errors = False
-    return re2.compile(pattern, options)
 
 
 def contains(actual: Any, expected: Any) -> bool:

@@ -50,7 +50,7 @@ class Run(AgentRow):
 
     __tablename__ = "runs"
     __table_args__ = (Index(None, "agent_uid", "seq"),)
-    __mapper_args__ = {"polymorphic_on": "kind"}  # noqa: RUF012
+    __mapper_args__ = {"polymorphic_on": "kind"}
 
     kind: Mapped[str]
     status: Mapped[RunStatus]

@@ -21,23 +21,30 @@ class AgentFile(ConfigurationDefinition):
     """A section that is absent is left as it is on the server. One that is present is the whole list."""
 
     name: Name
+    external: bool = False
+    """The agent runs in its own code. Its file may leave the configuration to adoption."""
     tests: list[TestDefinition] | None = Field(default=None, max_length=MAX_TESTS)
     graders: list[GraderDefinition] | None = Field(default=None, max_length=MAX_DECLARED)
     outcomes: list[OutcomeDefinition] | None = Field(default=None, max_length=MAX_DECLARED)
 
     @property
-    def configuration(self) -> ConfigurationDefinition:
+    def configuration(self) -> ConfigurationDefinition | None:
+        if self.external and not self.model_fields_set & set(ConfigurationDefinition.model_fields):
+            return None
         return ConfigurationDefinition.model_construct(
             **{field: getattr(self, field) for field in ConfigurationDefinition.model_fields}
         )
 
     def mistakes(self) -> Iterator[Mistake]:
-        yield from super().mistakes()
+        if self.external and self.endpoint:
+            yield Mistake(("external",), "cannot be true of an endpoint agent")
+        if self.configuration:
+            # An external agent may really have no system prompt.
+            yield from (
+                each for each in super().mistakes() if not (self.external and each.location == ("prompt",))
+            )
+            yield from self.mistakes_against(self.configuration)
         tests, graders, outcomes = self.tests or [], self.graders or [], self.outcomes or []
-        for index, test in enumerate(tests):
-            yield from (mistake.under("tests", index) for mistake in test.mistakes(self))
-        for index, grader in enumerate(graders):
-            yield from (mistake.under("graders", index) for mistake in grader.mistakes(self))
         for section, key, items in (
             ("tests", "name", tests),
             ("graders", "category", graders),
@@ -48,6 +55,12 @@ class AgentFile(ConfigurationDefinition):
             )
         for index in [index for index, outcome in enumerate(outcomes) if outcome.primary][1:]:
             yield Mistake(("outcomes", index, "primary"), "only one outcome can be the primary one")
+
+    def mistakes_against(self, configuration: ConfigurationDefinition) -> Iterator[Mistake]:
+        for index, test in enumerate(self.tests or ()):
+            yield from (mistake.under("tests", index) for mistake in test.mistakes(configuration))
+        for index, grader in enumerate(self.graders or ()):
+            yield from (mistake.under("graders", index) for mistake in grader.mistakes(configuration))
 
 
 @dataclass(frozen=True)

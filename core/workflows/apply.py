@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ..agents import agents
 from ..agents.declared import Edits, declare_outcomes
-from ..agents.tables import Agent, Configuration
+from ..agents.tables import Agent, AgentKind, Configuration
 from ..catalog.models import get_model
 from ..graders.graders import publish_graders
 from ..kit.addresses import check_workspace_url
@@ -24,7 +24,8 @@ from .agent_file import WHAT, ReadFile, read_agent_file
 @dataclass
 class Applied:
     agent: Agent
-    configuration: Configuration
+    configuration: Configuration | None
+    """None for an external agent that has adopted none yet."""
     created: bool
     live_changed: bool = False
     tests: Edits = field(default_factory=Edits)
@@ -53,32 +54,59 @@ async def apply_agent_file(
 
     async with runtime.database.transaction() as session:
         await agents.lock_agent(session, caller, content.name)
-        if agent := await agents.find_agent(session, caller, content.name):
-            configuration = await agents.add_configuration(session, caller, agent, content.configuration, now)
-            applied = Applied(agent, configuration, created=False)
-        elif as_variant:
+        agent = await agents.find_agent(session, caller, content.name)
+        created = agent is None
+        if as_variant and (agent is None or content.configuration is None):
             raise invalid(
-                f"There is no agent {content.name!r} to add a variant to.",
+                f"A variant needs an agent {content.name!r} and a configuration to add to it.",
                 "Apply a file without --variant first.",
             )
-        else:
-            agent, configuration = await agents.create_agent(
-                session, caller, content.name, content.configuration, now
-            )
-            applied = Applied(agent, configuration, created=True)
-        await agents.connect_endpoint(session, runtime, agent, configuration, endpoint_key)
+        kind = AgentKind.EXTERNAL if content.external else content.kind
+        agent = agent or await agents.create_agent(session, caller, content.name, kind, now)
+        applied = Applied(
+            agent, await _configuration(session, runtime, caller, file, agent, endpoint_key, now), created
+        )
         applied.warnings = await _warnings(session, file)
         if not as_variant:
             await _make_current(session, caller, file, applied, now)
         return applied
 
 
+async def _configuration(
+    session: Session,
+    runtime: Runtime,
+    caller: Caller,
+    file: ReadFile,
+    agent: Agent,
+    key: str | None,
+    now: datetime,
+) -> Configuration | None:
+    """The file's, or the adopted one that a file without any is held to."""
+    if file.content.external and agent.kind is not AgentKind.EXTERNAL:
+        raise Mistakes(
+            WHAT, [Mistake(("external",), f"{agent.name} is {agent.kind}, and keeps its kind")], file.lines
+        )
+    if definition := file.content.configuration:
+        configuration = await agents.add_configuration(session, caller, agent, definition, now)
+        await agents.connect_endpoint(session, runtime, agent, configuration, key)
+        return configuration
+    if agent.live_configuration_uid is None:
+        return None
+    adopted = await agents.live_configuration(session, agent)
+    if mistakes := list(file.content.mistakes_against(agents.definition_of(adopted))):
+        raise Mistakes(WHAT, mistakes, file.lines)
+    return adopted
+
+
 async def _make_current(
     session: Session, caller: Caller, file: ReadFile, applied: Applied, now: datetime
 ) -> None:
     agent, content = applied.agent, file.content
-    applied.live_changed = agent.live_configuration_uid != applied.configuration.uid
-    agents.make_live(session, caller, agent, applied.configuration, now)
+    if applied.configuration:
+        applied.live_changed = (
+            not applied.created and agent.live_configuration_uid != applied.configuration.uid
+        )
+        agents.make_live(session, caller, agent, applied.configuration, now)
     if content.tests is not None:
         applied.tests = await save_tests(session, caller, agent, content.tests, TestOrigin.FILE, now)
     if content.graders is not None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from ..agents import agents
 from ..agents.declared import current
 from ..agents.definitions import ConfigurationDefinition
-from ..agents.tables import Agent, Configuration
+from ..agents.tables import Agent, AgentKind, Configuration
 from ..kit.database import Session
 from ..kit.definitions import Mistake, Mistakes, parse
 from ..kit.runtime import Runtime
@@ -26,8 +26,12 @@ async def create_agent(
     key: str | None,
     now: datetime,
 ) -> Agent:
-    agent, configuration = await agents.create_agent(session, caller, name, _configuration(written), now)
-    await agents.connect_endpoint(session, runtime, agent, configuration, key)
+    """Without a configuration, it is an external agent."""
+    if written is None:
+        return await agents.create_agent(session, caller, name, AgentKind.EXTERNAL, now)
+    agent = await agents.create_agent(session, caller, name, _configuration(written).kind, now)
+    configuration = await add_configuration(session, caller, runtime, agent.uid, written, key, now)
+    agents.make_live(session, caller, agent, configuration, now)
     return agent
 
 
@@ -55,7 +59,7 @@ async def make_configuration_live(session: Session, caller: Caller, uid: str, no
 
 async def save_test(session: Session, caller: Caller, reference: str, written: object, now: datetime) -> Test:
     agent = await agents.get_agent(session, caller, reference, to_change=True)
-    live = agents.definition_of(await session.get_one(Configuration, agent.live_configuration_uid))
+    live = agents.definition_of(await agents.live_configuration(session, agent))
     definition = parse(TestDefinition, written, "The test")
     _refuse("The test", definition.mistakes(live))
     edits = await save_tests(session, caller, agent, [definition], TestOrigin.API, now)

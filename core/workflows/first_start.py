@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ..catalog.providers import add_known_providers
+from ..conversations.upkeep import schedule_sweep
 from ..kit.database import Session, lock
 from ..kit.refusals import Refusal
 from ..plans.plans import UNLIMITED, set_plan
@@ -27,6 +28,7 @@ async def prepare_operator(session: Session, held_key: str | None, now: datetime
     """Safe on every start. Whoever can start the server is its operator, so a lost or revoked key is replaced."""
     await lock(session, "first start")
     await add_known_providers(session, now)
+    await schedule_sweep(session, now)
     operator = await find_operator(session)
     if operator is None:
         new = await found_workspace(session, WORKSPACE_NAME, OPERATOR_EMAIL, now, for_operator=True)

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import ColumnElement, or_, select, update
 
 from ..kit.database import Session, new_uid
 from ..kit.paging import Page, Window, page
@@ -45,6 +45,7 @@ def issue(session: Session, kind: CredentialKind, rights: Caller, name: str, now
         workspace_uid=rights.workspace_uid,
         kind=kind,
         member_uid=rights.member_uid,
+        parent_uid=None if kind is CredentialKind.API_KEY else rights.credential_uid,
         name=name,
         role=rights.role,
         is_operator=rights.is_operator,
@@ -106,16 +107,20 @@ async def revoke_api_key(session: Session, caller: Caller, uid: str, now: dateti
     caller.require(key.role, f"revoke a key with the role {key.role}")
     if key.revoked_at is None:
         key.revoked_at = now
+        line = select(Credential.uid).where(Credential.parent_uid == key.uid).cte(recursive=True)
+        line = line.union(select(Credential.uid).join(line, Credential.parent_uid == line.c.uid))
+        await _revoke(session, Credential.uid.in_(select(line.c.uid)), now)
         audit.record(session, caller, "api_key.revoked", key.uid, {"name": key.name}, now)
     return key
 
 
 async def revoke_all(session: Session, member: Member, now: datetime) -> None:
-    await session.execute(
-        update(Credential)
-        .where(Credential.member_uid == member.uid, Credential.revoked_at.is_(None))
-        .values(revoked_at=now)
-    )
+    await _revoke(session, Credential.member_uid == member.uid, now)
+
+
+async def _revoke(session: Session, which: ColumnElement[bool], now: datetime) -> None:
+    revoking = update(Credential).where(which, Credential.revoked_at.is_(None)).values(revoked_at=now)
+    await session.execute(revoking, execution_options={"synchronize_session": False})
 
 
 async def api_keys(session: Session, caller: Caller, window: Window) -> Page[Credential]:

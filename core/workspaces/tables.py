@@ -55,6 +55,8 @@ class Credential(WorkspaceRow):
 
     kind: Mapped[CredentialKind]
     member_uid: Mapped[str] = mapped_column(ForeignKey("members.uid"), index=True)
+    parent_uid: Mapped[str | None] = mapped_column(ForeignKey("credentials.uid"), index=True)
+    """For a link or a session, the credential that it came from. Revoking a key revokes what came from it."""
     name: Mapped[str]
     role: Mapped[Role]
     is_operator: Mapped[bool]

@@ -17,13 +17,13 @@ def duet_receivers() -> Sequence[Receiver]:
 
 
 def _read_document(document: dict[str, object], options: ReadOptions) -> Read:
-    return [read_logged(document, options)]
+    return read_sent(document) if "exchange" in document else [read_logged(document, options)]
 
 
 def _read_delivery(delivery: Delivery) -> Read:
     sent = decode_json(delivery.body)
     for number, conversation in enumerate(sent if isinstance(sent, list) else [sent], 1):
         try:
-            yield read_sent(conversation)
+            yield from read_sent(conversation)
         except Unreadable as error:
             yield Rejected(str(error), f"item {number}")

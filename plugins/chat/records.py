@@ -2,11 +2,15 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, NoReturn
 
 from .. import (
     MAIN_STEP,
+    Fragment,
+    Item,
+    Kind,
     ModelCall,
     ReadOptions,
     Record,
@@ -17,19 +21,21 @@ from .. import (
     is_messages,
     maybe_json,
     read_dollars,
+    read_flag,
     read_message,
     read_metadata,
+    read_output,
     read_parameters,
     read_time,
     read_tools,
+    read_turns,
     read_usage,
     split_prompt,
 )
 
 ID_FIELDS = ("id", "conversation_id", "thread_id", "session_id")
 TIME_FIELDS = ("started_at", "timestamp", "created_at", "created", "time", "date")
-OWN_FIELDS = ("messages", "outcomes", "ended", "cost", "config", "started_at", "metadata")
-FLAGS = {"true": True, "yes": True, "y": True, "1": True, "false": False, "no": False, "n": False, "0": False}
+OWN_FIELDS = ("messages", "outcomes", "ended", "cost", "config", "started_at", "metadata", "exchange")
 
 
 def recognises(document: dict[str, Any], options: ReadOptions) -> bool:
@@ -38,7 +44,44 @@ def recognises(document: dict[str, Any], options: ReadOptions) -> bool:
     return "id" in document and any(field in document for field in OWN_FIELDS)
 
 
-def read_sent(sent: object, day_first: bool | None = None) -> Record:
+def read_sent(sent: object) -> Iterator[Item]:
+    record = _read_record(sent, None)
+    exchange = _read_exchange(record.id, sent)
+    if exchange is None or record != Record(record.id):
+        yield record
+    if exchange:
+        yield exchange
+
+
+def _read_exchange(conversation_id: str, sent: Any) -> Fragment | None:
+    """One model call, from a sender that keeps no state. Duet joins a conversation's exchanges as it does spans."""
+    if not (exchange := _object(sent, "exchange")):
+        return None
+    request, response = _object(exchange, "request"), _object(exchange, "response")
+    exchange_id = _id(exchange.get("id"))
+    return Fragment(
+        trace=hashlib.sha256(f"{conversation_id}\x00{exchange_id}".encode()).hexdigest()[:32],
+        id="exchange",
+        kind=Kind.MODEL,
+        conversation=conversation_id,
+        step=_text(exchange.get("step"), "`exchange.step`"),
+        started_at=read_time(exchange.get("at")) or _missing("`exchange.at`"),
+        failed=_flag(exchange.get("failed"), "`exchange.failed`"),
+        requested_model=_text(request.get("model"), "the request's model"),
+        model=_text(response.get("model"), "the response's model"),
+        usage=read_usage(response.get("usage")),
+        input=read_turns(request.get("messages")),
+        output=read_output(response) if response.get("choices") else [],
+        tools=read_tools(request.get("tools")),
+        parameters=read_parameters(_object(request, "parameters") | request),
+    )
+
+
+def _missing(what: str) -> NoReturn:
+    raise Unreadable(f"{what} is required")
+
+
+def _read_record(sent: object, day_first: bool | None) -> Record:
     if not isinstance(sent, dict):
         raise Unreadable("it is not a JSON object")
     record = Record(_id(sent.get("id")))
@@ -89,7 +132,7 @@ def read_logged(logged: dict[str, Any], options: ReadOptions) -> Record:
     sent["outcomes"] = _object(logged, "outcomes") | {
         n: value for n, value in outcomes.items() if value is not None
     }
-    record = read_sent(sent, options.day_first)
+    record = _read_record(sent, options.day_first)
 
     if usage and record.calls and not any(call.usage for call in record.calls):
         # Nothing says whether it covers the last answer or all of them, and either way it is all that is known.
@@ -154,19 +197,15 @@ def _read_messages(messages: object, step: str, day_first: bool | None) -> tuple
 
 
 def _outcome(name: str, value: object) -> bool | str | None:
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, int | float) and value in (0, 1):
-        return bool(value)
-    if isinstance(value, str) and value.strip().lower() in FLAGS:
-        return FLAGS[value.strip().lower()]
+    if (flag := read_flag(value)) is not None:
+        return flag
     try:
         amount = read_dollars(value)
     except Unreadable:
         raise Unreadable(
             f"the outcome {name[:60]!r} is neither true, false nor an amount in dollars"
         ) from None
-    return None if amount is None else format(amount, "f")
+    return None if amount is None else format(amount, "f") if amount else False
 
 
 def _id(value: object) -> str:
@@ -180,7 +219,7 @@ def _id(value: object) -> str:
 def _flag(value: object, what: str) -> bool | None:
     if value is None:
         return None
-    if (flag := FLAGS.get(str(value).strip().lower())) is None:
+    if (flag := read_flag(value)) is None:
         raise Unreadable(f"{what} is neither true nor false")
     return flag
 

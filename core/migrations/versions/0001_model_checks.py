@@ -185,6 +185,9 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("kind", sa.String(32), nullable=False),
         sa.Column("member_uid", sa.Text(), nullable=False),
+        sa.Column(
+            "parent_uid", sa.Text(), sa.ForeignKey("credentials.uid", name="credentials_parent_uid_fkey")
+        ),
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("role", sa.String(32), nullable=False),
         sa.Column("is_operator", sa.Boolean(), nullable=False),
@@ -197,6 +200,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("uid", name="credentials_pkey"),
         sa.UniqueConstraint("digest", name="credentials_digest_key"),
     )
+    op.create_index("credentials_parent_uid_idx", "credentials", ["parent_uid"], unique=False)
     op.create_index("credentials_member_uid_idx", "credentials", ["member_uid"], unique=False)
     op.create_index(
         "credentials_workspace_uid_seq_idx", "credentials", ["workspace_uid", "seq"], unique=False

@@ -1,0 +1,116 @@
+"""The savings opportunity: which catalog models would be cheaper on an agent's own tokens, and what to do next."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from enum import StrEnum
+
+from sqlalchemy import select
+from sqlalchemy.orm import aliased
+
+from ..agents.tables import Agent
+from ..catalog.models import IN_CATALOG
+from ..catalog.prices import price_at, price_histories
+from ..catalog.reported import catalog_models
+from ..catalog.tables import Model
+from ..conversations.spend import Spend, spend_of
+from ..kit.database import Session
+from ..replays.tables import Side
+from .measures import Measures, cost_ratio
+from .tables import Check
+from .verdict import Verdict
+
+
+class NextAction(StrEnum):
+    SWITCH = "switch"
+    CHECK = "check"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    model: Model
+    cost: Decimal
+    """Of the followed step's priced tokens, at this model's list price today."""
+    check: Check | None
+    """The latest to finish against the configuration that is live now. Without one, this is only a projection."""
+
+
+@dataclass(frozen=True)
+class Opportunity:
+    spend: Spend
+    candidates: list[Candidate]
+    """Cheapest first."""
+
+    @property
+    def next_step(self) -> tuple[NextAction, Candidate] | None:
+        passed = (
+            (NextAction.SWITCH, c) for c in self.candidates if c.check and c.check.verdict is Verdict.PASS
+        )
+        unchecked = ((NextAction.CHECK, c) for c in self.candidates if c.check is None)
+        return next(passed, None) or next(unchecked, None)
+
+    @property
+    def why_no_step(self) -> str | None:
+        if self.next_step:
+            return None
+        if self.candidates:
+            return "Every cheaper model in the catalog has been checked, and none passed."
+        if not self.spend.followed.lines:
+            return "There are no model calls in these days to compare with."
+        if not any(line.has_usage for line in self.spend.followed.lines):
+            return "The traffic reports no tokens, so there is no spend to compare with."
+        if self.spend.followed.cost is None:
+            return "The traffic's models have no list price. The operator gives one with `duetmachines models add`."
+        return "No model in the catalog is cheaper on these tokens. See `duetmachines models add`."
+
+
+async def opportunity_of(session: Session, agent: Agent, now: datetime, days: int) -> Opportunity:
+    spend = await spend_of(session, agent, now, days)
+    followed = spend.followed
+    if followed.cost is None:
+        return Opportunity(spend, [])
+    catalog = (await session.scalars(select(Model).where(IN_CATALOG))).all()
+    histories = await price_histories(session, [model.uid for model in catalog])
+    checks = await _latest_checks(session, agent)
+    # After a price cut, the model that made all the calls is cheaper than itself. That is no switch.
+    names = {line.model or "" for line in followed.priced}
+    in_use = await catalog_models(session, names)
+    current = {in_use[name].uid if name in in_use else name for name in names}
+
+    candidates = []
+    for model in catalog:
+        listed = price_at(histories[model.uid], now)
+        cost = followed.cost_at(listed.price) if listed else None
+        if cost is not None and cost < followed.cost and current != {model.uid}:
+            candidates.append(Candidate(model, cost, checks.get(model.uid)))
+    return Opportunity(
+        spend, sorted(candidates, key=lambda candidate: (candidate.cost, candidate.model.name))
+    )
+
+
+async def _latest_checks(session: Session, agent: Agent) -> dict[str | None, Check]:
+    candidate = aliased(Side)
+    rows = await session.execute(
+        select(candidate.model_uid, Check)
+        .join(candidate, (candidate.run_uid == Check.uid) & (candidate.position == 1))
+        .where(
+            Check.agent_uid == agent.uid,
+            Check.verdict.is_not(None),
+            candidate.configuration_uid == agent.live_configuration_uid,
+        )
+        .order_by(Check.ended_at)
+    )
+    return {model_uid: check for model_uid, check in rows}  # noqa: C416 (a result has `keys`, which misleads `dict`)
+
+
+@dataclass(frozen=True)
+class SavingsLine:
+    """A projection: production's spend times the cost ratio that a check measured."""
+
+    spend: Decimal
+    projected: Decimal
+
+
+def savings_line(spend: Spend, live: Measures, candidate: Measures) -> SavingsLine | None:
+    spent, ratio = spend.followed.cost, cost_ratio(live, candidate)
+    return None if spent is None or ratio is None else SavingsLine(spent, round(spent * ratio, 12))

@@ -1,0 +1,205 @@
+"""Finding what must not be stored. RE2 finds the candidates, and checksums and context decide."""
+
+import re
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+import phonenumbers
+
+from ..kit.patterns import compile_pattern
+
+
+class Sensitive(StrEnum):
+    EMAIL = "email"
+    PHONE = "phone"
+    CARD = "card"
+    IBAN = "iban"
+    NUMBER = "number"
+    SECRET = "secret"
+    VALUE = "value"
+    """Under one of the workspace's keys, or matching one of its patterns."""
+
+
+class Find(NamedTuple):
+    start: int
+    end: int
+    kind: Sensitive
+    kept: int = 0
+    """How many characters at its start say what it is and not whose, like `sk-` or `+44`."""
+
+
+_LETTER = r"A-Za-z0-9\x{C0}-\x{24F}\x{370}-\x{52F}"
+_SECRET_PREFIX = (
+    r"sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-"
+    r"|xox[abeprs]-|hf_|whsec_|lsv2_|gsk_|xai-|AIza|duet_"
+)
+_SECRET_LABEL = (
+    r"(?i:api[ _-]?key|secret(?:[ _-]?(?:access[ _-]?)?key)?"
+    r"|(?:access|auth|refresh)[ _-]?token|passw(?:or)?d)"
+)
+# No groups, so that RE2 can stay with its fastest engine. Python's `re` then takes each short candidate apart.
+CANDIDATES = compile_pattern(
+    "|".join(
+        [
+            rf"[{_LETTER}_][{_LETTER}._%+'-]*@[{_LETTER}-]+(?:\.[{_LETTER}-]+)*\.[A-Za-z\x{{400}}-\x{{52F}}]{{2,}}",
+            r"-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s]+",
+            rf"\b(?:{_SECRET_PREFIX})[\w-]{{16,}}",
+            r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+            r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
+            r"\b(?i:bearer) [\w.~+/=-]{16,}",
+            rf"""{_SECRET_LABEL}[ "']*(?:[:=]| is)[ "']*[^\s"',;\x00]{{6,}}""",
+            r"://[^\s/:@\x00]*:[^\s/@\x00]+@",
+            r"\b[A-Za-z]{2}\d\d(?: ?[A-Za-z0-9]{4})(?: ?[A-Za-z0-9]{4})? ?\d{3}[A-Za-z0-9]?"
+            r"(?: ?[A-Za-z0-9]{4}){0,5}(?: ?[A-Z0-9]{1,3})?\b",
+            r"(?i:\b(?:account|acct|routing|sort)[ _-]?(?:number|num|no|code)|\bacct|\baba)"
+            r"[^\d\n\x00]{1,12}\d[\d -]{4,20}\d",
+            r"[+(]{0,2}\d(?:[ ().-]{0,3}\d){8,}",
+        ]
+    )
+)
+SECRET = re.compile(
+    rf"""-----BEGIN [A-Z ]*KEY-----|{_SECRET_PREFIX}|AKIA|ASIA|eyJ|(?i:bearer) |://[^:]*:"""
+    rf"""|(?P<label>{_SECRET_LABEL})[ "']*(?P<joint>[:=]| is)[ "']*"""
+)
+BANK_LABEL = re.compile(r"(?i:acc|routing|sort|aba)\D+")
+NUMBERS = re.compile(
+    r"""(?<![\d])(?:
+      (?P<time>\d{4}[-.]\d\d[-.]\d\d|\d\d?[-.]\d\d?[-.](?:19|20)\d\d|\d+\.\d{5,}(?![.\d]))
+    | (?P<international>\(?\+[1-9](?:[ ().-]{0,3}\d){7,14})
+    | (?P<card>[2-6]\d{3}(?P<gap>[ .-])(?:\d{6}(?P=gap)\d{4,5}|\d{4}(?P=gap)\d{4}(?P=gap)\d{4})|[2-6]\d{12,18})
+    | (?P<american>(?:1[ .-]?)?(?:\([2-9]\d\d\)[ .-]?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4})
+    | (?P<social>\d{3}-\d\d-\d{4})
+    | (?P<other>\(?\d(?:[ ().-]{0,3}\d){8,12})
+    )(?![\d])""",
+    re.VERBOSE,
+)
+PHONE_CUE = re.compile(
+    r"(?i)(?:phone|\btel\b|mobile|\bcell|\bfax|whatsapp|\b(?:call|text|reach|ring) (?:me|us)|my number)"
+    r"[^\d\x00]{0,24}\Z"
+)
+ORDER_CUE = re.compile(
+    r"(?i)(?:order|invoice|tracking|booking|reservation|ticket|reference|confirmation|sku)[^\d\x00]{0,12}\Z"
+)
+# Where a national number starts with 0. Any other needs its country code, the North American layout, or a cue.
+TRUNK_REGIONS = ("GB", "FR", "DE", "AU", "IN", "JP", "NL")
+CONTEXT = 40
+LONGEST_RUN = 2000
+
+
+def find_sensitive(text: str) -> Iterator[Find]:
+    position = 0
+    # RE2 is driven over bytes, since it would encode the whole text again for each search.
+    encoded = text.encode()
+    characters = 0
+    for candidate in CANDIDATES.finditer(encoded):
+        first, last = candidate.span()
+        found = encoded[first:last].decode()
+        start = characters + len(encoded[position:first].decode())
+        position, characters = last, start + len(found)
+        yield from _examine(text, found, start, characters)
+
+
+def _examine(text: str, found: str, start: int, end: int) -> Iterator[Find]:
+    if secret := SECRET.match(found):
+        value = found[secret.end() :].removesuffix("@") if found.startswith("://") else found[secret.end() :]
+        # "Your password is incorrect" has a label and no secret.
+        if not (
+            secret["label"] and re.fullmatch(r"[A-Za-z][a-z]*[.!?)]*", value) and secret["joint"] == " is"
+        ):
+            if secret["label"] or found[0] in ":bB":
+                yield Find(start + secret.end(), start + secret.end() + len(value), Sensitive.SECRET)
+            else:
+                yield Find(start, end, Sensitive.SECRET, secret.end())
+            return
+    if "@" in found:
+        if not re.search(r"@\dx\.(png|jpe?g|webp|gif|svg)\Z", found):
+            yield Find(start, end, Sensitive.EMAIL)
+    elif label := BANK_LABEL.match(found):
+        yield Find(start + label.end(), end, Sensitive.NUMBER)
+    elif found[0].isalpha() and (length := _iban_length(found)):
+        yield Find(start, start + length, Sensitive.IBAN, 2)
+    else:
+        yield from _numbers(text, start, min(end, start + LONGEST_RUN))
+
+
+def _numbers(text: str, position: int, end: int) -> Iterator[Find]:
+    """A run of digits and separators may hold several numbers, such as a date and then a phone number."""
+    while number := NUMBERS.search(text, position, end):
+        find = _judge(text, number)
+        if find:
+            yield find
+        if find or number["time"] or number["card"]:
+            position = find.end if find else number.end()
+        else:
+            position = number.start() + 1
+
+
+def _judge(text: str, number: re.Match[str]) -> Find | None:
+    start, end = number.span()
+    before, after, written = text[max(0, start - CONTEXT) : start], text[end : end + 2], number[0]
+    # Inside an id, such as a UUID or ORD-415-555-0100, digits are not a number of their own.
+    if (
+        number["time"]
+        or re.search(r"[A-Za-z_]\Z|[A-Za-z0-9]-\Z|\d\.\Z", before)
+        or re.match(r"-\w|[A-Wa-w]", after)
+    ):
+        return None
+    if number["international"]:
+        return _international(written, start)
+    if number["card"] and is_luhn(written) and (number["gap"] or not ORDER_CUE.search(before)):
+        return Find(start, end, Sensitive.CARD, 1)
+    if PHONE_CUE.search(before) and len(digits_of(written)) <= 13:
+        return Find(start, end, Sensitive.PHONE, int(written[0] == "0"))
+    if ORDER_CUE.search(before):
+        return None
+    if number["american"]:
+        return Find(start, end, Sensitive.PHONE, int(written[0] == "1"))
+    if number["social"]:
+        return Find(start, end, Sensitive.NUMBER)
+    national = number["other"] and re.match(r"\(?0[1-9]", written) and not written.isdigit()
+    if national and any(_is_valid(written, region) for region in TRUNK_REGIONS):
+        return Find(start, end, Sensitive.PHONE, written.index("0") + 1)
+    return None
+
+
+def _international(written: str, start: int) -> Find | None:
+    """The longest start of it that could be a phone number, since another number may follow."""
+    for group in reversed(list(re.finditer(r"\d+", written))):
+        try:
+            parsed = phonenumbers.parse(written[: group.end()])
+        except phonenumbers.NumberParseException:
+            continue
+        if phonenumbers.is_possible_number(parsed):
+            kept = written.index("+") + 1 + len(str(parsed.country_code))
+            return Find(start, start + group.end(), Sensitive.PHONE, kept)
+    return None
+
+
+def _is_valid(written: str, region: str) -> bool:
+    try:
+        return phonenumbers.is_valid_number(phonenumbers.parse(written, region))
+    except phonenumbers.NumberParseException:
+        return False
+
+
+def _iban_length(found: str) -> int | None:
+    """A following word of four letters looks like one more group, so shorter readings are tried too."""
+    for group in reversed(list(re.finditer(r"\S+", found))):
+        compact = found[: group.end()].replace(" ", "")
+        if 15 <= len(compact) <= 34 and iban_remainder(compact) == 1:
+            return group.end()
+    return None
+
+
+def iban_remainder(compact: str) -> int:
+    return int("".join(str(int(character, 36)) for character in compact[4:] + compact[:4])) % 97
+
+
+def digits_of(text: str) -> str:
+    return re.sub(r"[^0-9]", "", text)
+
+
+def is_luhn(written: str) -> bool:
+    digits = [int(digit) for digit in reversed(digits_of(written))]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0

@@ -1,0 +1,144 @@
+"""Taking in what an importer read. Every source comes through here: checked, redacted, merged and tallied."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from sqlalchemy import delete, select
+
+from ..agents.tables import Agent
+from ..kit.database import Session
+from ..kit.runtime import Runtime
+from .placeholders import Placeholders
+from .privacy import privacy_of
+from .redaction import Redactor
+from .rows import Rows, among
+from .state import Merger, State, reporter_of_traces
+from .tables import Tombstone
+from .trace_rows import Reworked, add_fragments, erase
+from .validation import checked
+from .values import Fragment, Item, Record, Rejected
+
+# A request is stored in transactions of this many items, so that the agent's other senders get their turns.
+ITEMS_A_TRANSACTION = 2_000
+
+
+@dataclass
+class Taken:
+    stored: int = 0
+    changed: int = 0
+    """Conversations that were added, changed or removed."""
+    rejected: list[Rejected] = field(default_factory=list)
+
+
+def placeholders_of(runtime: Runtime, agent_uid: str) -> Placeholders:
+    return Placeholders(runtime.sealer.derive(f"placeholders {agent_uid}"))
+
+
+def tombstone_of(conversation_id: str) -> str:
+    return hashlib.sha256(conversation_id.encode()).hexdigest()[:32]
+
+
+async def take_in(
+    runtime: Runtime,
+    agent: Agent,
+    source: str,
+    read: Iterable[Item | Rejected],
+    now: datetime,
+    *,
+    revives: bool = True,
+    finally_: Callable[[Session, Taken], Awaitable[None]] | None = None,
+) -> Taken:
+    """It returns once all is committed. `read` is consumed in a thread, and `finally_` runs in the last transaction.
+
+    Without `revives`, conversations that someone deleted stay deleted.
+    """
+    async with runtime.database.transaction() as session:
+        privacy = await privacy_of(session, agent.workspace_uid)
+    redactor = Redactor(placeholders_of(runtime, agent.uid), privacy.patterns, privacy.keys)
+    taken = Taken()
+
+    def prepare() -> list[Item]:
+        items: list[Item] = []
+        for item in map(checked, read):
+            (taken.rejected if isinstance(item, Rejected) else items).append(item)  # type: ignore[arg-type]
+        redactor.mask_items(items)
+        return items
+
+    items = await asyncio.to_thread(prepare)
+    expired = now - timedelta(days=privacy.retention_days) if privacy.retention_days else None
+    for start in range(0, max(1, len(items)), ITEMS_A_TRANSACTION):
+        async with runtime.database.transaction() as session:
+            if batch := items[start : start + ITEMS_A_TRANSACTION]:
+                rows = await Rows.open(session, agent.uid)
+                await _store(
+                    rows, Merger(redactor.placeholders, now), source, batch, taken, now, expired, revives
+                )
+            if finally_ and start + ITEMS_A_TRANSACTION >= len(items):
+                await finally_(session, taken)
+    return taken
+
+
+async def _store(
+    rows: Rows,
+    merger: Merger,
+    source: str,
+    items: Sequence[Item],
+    taken: Taken,
+    now: datetime,
+    expired: datetime | None,
+    revives: bool,
+) -> None:
+    session, agent_uid, of_traces = rows.session, rows.agent.uid, reporter_of_traces(source)
+    fragments = [item for item in items if isinstance(item, Fragment)]
+    reworked = (
+        await add_fragments(session, agent_uid, source, fragments, now) if fragments else Reworked([], [], [])
+    )
+    news = [(of_traces, record) for record in reworked.records]
+    news += [(source, item) for item in items if isinstance(item, Record)]
+    ids = {record.id for _, record in news}
+    await rows.load(ids | set(reworked.abandoned))
+
+    digests = {tombstone_of(each): each for each in ids if each not in rows.states}
+    buried = (Tombstone.agent_uid == agent_uid, among(Tombstone.digest, digests))
+    if revives:
+        await session.execute(delete(Tombstone).where(*buried))
+    elif deleted := {
+        digests[digest] for digest in await session.scalars(select(Tombstone.digest).where(*buried))
+    }:
+        await erase(session, agent_uid, deleted, now, keep_figures=False)
+        news = [(reporter, record) for reporter, record in news if record.id not in deleted]
+
+    def merge() -> None:
+        for reporter, record in news:
+            if (
+                record.id in rows.states
+                or reporter == source
+                or record.calls
+                or record.turns
+                or record.metadata
+            ):
+                merger.apply(rows.states.setdefault(record.id, State()), record, reporter)
+        for conversation_id in set(reworked.abandoned) & rows.states.keys():
+            state = rows.states[conversation_id]
+            merger.apply(state, Record(conversation_id, turns=[], calls=[]), of_traces)
+            state.facts.reporters.remove(of_traces)
+            if not state.facts.reporters:
+                del rows.states[conversation_id]
+
+    await asyncio.to_thread(merge)
+    too_old = [
+        conversation_id
+        for conversation_id, state in rows.states.items()
+        if state.text_dropped or (expired and (state.facts.last_at or now) < expired)
+    ]
+    for conversation_id in too_old:
+        state = rows.states[conversation_id]
+        state.drop_text(rows.outcomes(state))
+    if too_old and fragments:
+        await erase(session, agent_uid, too_old, now, keep_figures=True)
+    taken.changed += await rows.save(now, merger.parts)
+    taken.stored += len(items) - len(reworked.rejected)
+    taken.rejected += reworked.rejected

@@ -1,0 +1,72 @@
+"""Values under a workspace's JSON keys, wherever JSON is in text: whole, quoted, cut short or as Python prints it."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from .detection import Find, Sensitive, find_sensitive
+from .placeholders import OPEN, RESERVED
+
+SHORTEST_ECHO = 4
+STRING = r""""(?:[^"\\]|\\.)*+(?:"|\Z)|'(?:[^'\\]|\\.)*+(?:'|\Z)"""
+TOKENS = re.compile(
+    rf"(?P<string>{STRING})(?P<is_key>\s*:)?|(?P<number>-?\d[\d.]*)|(?P<bracket>[\[\]{{}}])|\w+"
+)
+
+
+class KeyedValues:
+    def __init__(self, keys: Sequence[str], apply: Callable[[str, Iterable[Find]], str]) -> None:
+        self._key = re.compile(rf"""["'](?i:{"|".join(map(re.escape, keys))})(\\*)["']\s*:\s*""")
+        self._apply = apply
+
+    def mask(self, text: str, values: set[str]) -> str:
+        """It adds to `values` those that are distinctive enough to be looked for elsewhere."""
+        keys = list(self._key.finditer(text))
+        if any(key[1] for key in keys):
+            text = re.sub(STRING, lambda string: self._mask_inside(string[0], values), text)
+            keys = list(self._key.finditer(text))
+        finds: list[Find] = []
+        for key in keys:
+            if not key[1] and not (finds and key.start() < finds[-1].end):
+                finds += _scalars(text, key.end())
+        finds = [as_known(text, find) for find in finds if OPEN not in text[find.start : find.end]]
+        values.update(
+            text[start:end]
+            for start, end, kind, _ in finds
+            if kind is Sensitive.VALUE and end - start >= SHORTEST_ECHO
+        )
+        return self._apply(text, finds)
+
+    def _mask_inside(self, literal: str, values: set[str]) -> str:
+        """For JSON inside a JSON string."""
+        try:
+            inner = json.loads(literal, strict=False) if '\\"' in literal else ""
+        except ValueError:
+            return literal
+        inner = RESERVED.sub("\ufffd", inner).encode(errors="replace").decode()
+        masked = self.mask(inner, values)
+        return literal if masked == inner else json.dumps(masked, ensure_ascii=False)
+
+
+def _scalars(text: str, position: int) -> Iterator[Find]:
+    """The strings and numbers in the one JSON value that starts here."""
+    depth = 0
+    for token in TOKENS.finditer(text, position):
+        if depth == 0 and token.start() != position:
+            return
+        if token["bracket"]:
+            depth += 1 if token["bracket"] in "[{" else -1
+        elif token["number"]:
+            yield Find(*token.span(), Sensitive.VALUE)
+        elif token["string"] and len(token["string"]) > 2 and not (token["is_key"] and depth):
+            closed = token["string"][-1] == token["string"][0]
+            yield Find(token.start() + 1, token.end("string") - closed, Sensitive.VALUE)
+        if depth <= 0:
+            return
+
+
+def as_known(text: str, find: Find) -> Find:
+    """An email address under a key gets the placeholder that it gets everywhere else."""
+    known = next(find_sensitive(text[find.start : find.end]), None)
+    whole = known and (known.start, known.end) == (0, find.end - find.start)
+    return find._replace(kind=known.kind, kept=known.kept) if known and whole else find

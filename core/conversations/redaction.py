@@ -1,0 +1,227 @@
+"""Masking everything sensitive in an item, before any of it is stored."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from ..kit.patterns import compile_pattern
+from .detection import Find, Sensitive, find_sensitive
+from .keyed_values import KeyedValues, as_known
+from .placeholders import CLOSE, MASK, OPEN, RESERVED, Placeholders
+from .values import Fragment, Item, Record, Scalar, Turn
+
+MOST_ECHOES = 200
+NOT_MASKED = re.compile(f"[^{CLOSE}]+")
+PLAIN_ESCAPE = re.compile(r"\\\\|\\u(?!00[01]|0022|005[cC]|[dD][89a-fA-F]|[eE]00[0-4])([0-9a-fA-F]{4})")
+EMAIL_OR_PHONE = re.compile(r"@|\+\d")
+LOOK_ALIKES = {0xA0: " ", 0x202F: " ", 0x2009: " ", **dict.fromkeys(range(0x2010, 0x2016), "-"), 0xFF20: "@"}
+LOOK_ALIKES |= {0xFF10 + digit: str(digit) for digit in range(10)}
+ANY_LOOK_ALIKE = re.compile(f"[{''.join(map(chr, LOOK_ALIKES))}]")
+
+Change = Callable[[str], str]
+
+
+class Redactor:
+    def __init__(
+        self, placeholders: Placeholders, patterns: Sequence[str] = (), keys: Sequence[str] = ()
+    ) -> None:
+        self.placeholders = placeholders
+        self._patterns = [compile_pattern(pattern) for pattern in patterns]
+        self._keys = {key.lower() for key in keys}
+        self._keyed = KeyedValues(keys, self._apply) if keys else None
+        self._seen: dict[tuple[str, str], str] = {}
+
+    def mask_items(self, items: Sequence[Item]) -> None:
+        """In place. A trace is taken as one, so a value found under a key is also found where it was spoken."""
+        groups: defaultdict[object, list[Item]] = defaultdict(list)
+        for index, item in enumerate(items):
+            groups[item.trace if isinstance(item, Fragment) else index].append(item)
+        for group in groups.values():
+            for item in group:
+                self._mask_apart(item)
+            texts = list({text: None for item in group for text in _texts(item) if text})
+            changed = {
+                old: new for old, new in zip(texts, self.mask_texts(texts), strict=True) if new is not old
+            }
+            for item in group if changed else ():
+                _change_texts(item, partial(_look_up, changed))
+
+    def mask_id(self, conversation_id: str) -> str:
+        """Sessions are often named by an email address or a phone number. Such an id gets a lasting stand-in."""
+        if not EMAIL_OR_PHONE.search(conversation_id):
+            return conversation_id
+        clean = RESERVED.sub("\ufffd", conversation_id)
+        finds = [find for find in find_sensitive(clean) if find.kind in {Sensitive.EMAIL, Sensitive.PHONE}]
+        return MASK.sub(r"\1-\2", self._apply(clean, finds))
+
+    def mask_texts(self, texts: Sequence[str], *, keys: bool = True) -> list[str]:
+        """A text in which nothing was found comes back as the same object."""
+        prepared = [_unescaped(RESERVED.sub("\ufffd", text)) for text in texts]
+        keyed: set[str] = set()
+        if keys and self._keyed:
+            prepared = [self._keyed.mask(text, keyed) for text in prepared]
+        # One search over all the texts costs far less than one for each.
+        joined = "\x00".join(prepared)
+        searched = _searchable(joined)
+        finds = [*find_sensitive(searched), *self._own_finds(searched, keyed)]
+        if CLOSE in searched:
+            finds = [part for find in finds for part in _around_masks(searched, find)]
+        results = self._apply(joined, finds).split("\x00")
+        return [
+            after if MASK.search(after) else text if before == _unescaped(text) else before
+            for text, before, after in zip(texts, prepared, results, strict=False)
+        ]
+
+    def _mask_apart(self, item: Item) -> None:
+        """Definitions have `address` as a property's name, with nothing private under it, so keys do not apply."""
+        if isinstance(item, Fragment):
+            item.conversation = item.conversation and self.mask_id(item.conversation)
+        else:
+            item.id = self.mask_id(item.id)
+        for holder in [item] if isinstance(item, Fragment) else item.snapshots or ():
+            holder.tools, holder.parameters = (
+                self._mask_json(holder.tools),
+                self._mask_json(holder.parameters),
+            )
+        item.metadata = {key: self._mask_metadata(key, value) for key, value in item.metadata.items()}
+
+    def _mask_metadata(self, key: str, value: Scalar) -> Scalar:
+        """Its key is the only context that a value has, as with `phone` over ten bare digits."""
+        text = RESERVED.sub("\ufffd", str(value))
+        if self._keys.intersection(key.lower().split(".")):
+            return self._apply(text, [as_known(text, Find(0, len(text), Sensitive.VALUE))])
+        if isinstance(value, bool | float) or (isinstance(value, int) and len(text) < 9):
+            return value
+        if (key, text) not in self._seen:
+            label = f"{key}: "
+            finds = [
+                f._replace(start=f.start - len(label), end=f.end - len(label))
+                for f in find_sensitive(label + text)
+            ]
+            self._seen[key, text] = self._apply(
+                text, [*(f for f in finds if f.start >= 0), *self._own_finds(text, set())]
+            )
+        return value if self._seen[key, text] == str(value) else self._seen[key, text]
+
+    def _mask_json(self, value: Any) -> Any:
+        """Tools are the same in every conversation, and so are their placeholders, which lets them be stored once."""
+        if not value:
+            return value
+        text = msgspec.json.encode(value).decode()
+        if ("", text) not in self._seen:
+            self._seen["", text] = self.mask_texts([text], keys=False)[0]
+        if self._seen["", text] == text:
+            return value
+        return _change_strings(
+            value, lambda part: self.placeholders.reveal(self.mask_texts([part], keys=False)[0], "")
+        )
+
+    def _own_finds(self, text: str, keyed: set[str]) -> Iterator[Find]:
+        for pattern in self._patterns:
+            # Text by text, so that `^`, `$` and `.` keep to one message.
+            offset = 0
+            anchored = "^" in pattern.pattern or "$" in pattern.pattern
+            for part in text.split("\x00") if anchored or pattern.search(text) else ():
+                for found in pattern.finditer(part):
+                    start, end = found.span(1 if pattern.groups else 0)
+                    if start < end:
+                        yield Find(offset + start, offset + end, Sensitive.VALUE)
+                offset += len(part) + 1
+        for value in sorted(keyed, key=lambda value: (-len(value), value))[:MOST_ECHOES]:
+            start = text.find(value)
+            while start >= 0:
+                end = start + len(value)
+                if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+                    yield Find(start, end, Sensitive.VALUE)
+                start = text.find(value, end)
+
+    def _apply(self, text: str, finds: Iterable[Find]) -> str:
+        """Where finds overlap, they are masked as one."""
+        merged: list[Find] = []
+        for find in sorted(finds, key=lambda find: (find.start, -find.end)):
+            if not merged or find.start >= merged[-1].end:
+                merged.append(find)
+            elif find.end > merged[-1].end:
+                merged[-1] = Find(merged[-1].start, find.end, Sensitive.VALUE)
+        parts, position = [], 0
+        for start, end, kind, kept in merged:
+            value = text[start:end]
+            parts += [text[position:start], self.placeholders.mask(kind, value.translate(LOOK_ALIKES), kept)]
+            position = end
+        return "".join([*parts, text[position:]])
+
+
+def _searchable(text: str) -> str:
+    """The same length, with masks and escapes blanked, so that `\\n` is not the first letter of an address."""
+    if OPEN in text:
+        text = MASK.sub(lambda mask: CLOSE * len(mask[0]), text)
+    if "\\" in text:
+        text = re.sub(r"\\u[0-9a-fA-F]{4}", "      ", text.replace("\\\\", "  "))
+        for escape in ("\\n", "\\t", "\\r", "\\b", "\\f"):
+            text = text.replace(escape, "  ")
+        text = text.replace('\\"', ' "')
+    return text.translate(LOOK_ALIKES) if not text.isascii() and ANY_LOOK_ALIKE.search(text) else text
+
+
+def _around_masks(searched: str, find: Find) -> list[Find]:
+    if CLOSE not in searched[find.start : find.end]:
+        return [find]
+    return [
+        Find(*part.span(), Sensitive.VALUE) for part in NOT_MASKED.finditer(searched, find.start, find.end)
+    ]
+
+
+def _unescaped(text: str) -> str:
+    """JSON may spell any character as an escape, as some encoders do with `+` and with accents."""
+    return (
+        PLAIN_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], text)
+        if "\\u" in text
+        else text
+    )
+
+
+def _look_up(changed: dict[str, str], text: str) -> str:
+    return changed.get(text, text)
+
+
+def _texts(item: Item) -> Iterator[str | None]:
+    for turn in item.input + item.output if isinstance(item, Fragment) else item.turns or ():
+        yield turn.text
+        for call in turn.tool_calls:
+            yield call.arguments
+    if isinstance(item, Record):
+        yield item.ending
+        for snapshot in item.snapshots or ():
+            yield snapshot.prompt
+            yield from snapshot.values.values()
+
+
+def _change_texts(item: Item, change: Change) -> None:
+    if isinstance(item, Fragment):
+        item.input, item.output = change_turns(item.input, change), change_turns(item.output, change)
+    else:
+        item.turns = item.turns and change_turns(item.turns, change)
+        item.ending = item.ending and change(item.ending)
+        for snapshot in item.snapshots or ():
+            snapshot.prompt = snapshot.prompt and change(snapshot.prompt)
+            snapshot.values = {name: change(value) for name, value in snapshot.values.items()}
+
+
+def change_turns(turns: list[Turn], change: Change) -> list[Turn]:
+    for turn in turns:
+        turn.text = change(turn.text)
+        for call in turn.tool_calls:
+            call.arguments = change(call.arguments)
+    return turns
+
+
+def _change_strings(value: Any, change: Change) -> Any:
+    if isinstance(value, dict):
+        return {key: _change_strings(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_change_strings(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,0 +1,43 @@
+"""Items that the `import` command has read from files, on their way to the server and at their arrival."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+import msgspec
+
+from ..agents.agents import get_agent
+from ..kit.refusals import invalid
+from ..kit.runtime import Runtime
+from ..workspaces.callers import Caller
+from .decoding import MAX_VALUES, check_structure
+from .intake import Taken, take_in
+from .state import MOST_TRUSTED_SOURCE
+from .values import Item, Rejected, Unreadable
+
+_ITEM: msgspec.json.Decoder[Item] = msgspec.json.Decoder(Item)
+
+
+async def take_upload(
+    runtime: Runtime, caller: Caller, reference: str, source: str, lines: str, now: datetime
+) -> Taken:
+    if (
+        not (source.isascii() and source.replace("-", "_").isidentifier() and len(source) <= 40)
+        or source == MOST_TRUSTED_SOURCE
+    ):
+        raise invalid(f"{source[:60]!r} cannot be a source.", "Use the name of the file's format.")
+    async with runtime.database.transaction() as session:
+        agent = await get_agent(session, caller, reference)
+    try:
+        return await take_in(runtime, agent, source, _read(lines), now)
+    except Unreadable as error:
+        raise invalid(f"The items cannot be read: {error}.", "Send fewer at a time.") from None
+
+
+def _read(lines: str) -> Iterator[Item | Rejected]:
+    data = lines.encode()
+    check_structure(data, MAX_VALUES)
+    for number, line in enumerate(data.splitlines(), 1):
+        try:
+            yield _ITEM.decode(line)
+        except (ValueError, RecursionError) as error:
+            yield Rejected(str(error), f"item {number}")
