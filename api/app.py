@@ -6,23 +6,30 @@ import sys
 import uvicorn
 from litestar import Litestar
 
+from ..core.conversations.protocols import Importers
 from ..core.kit.logs import configure_logs
 from ..core.kit.runtime import Runtime
 from ..core.kit.settings import Settings
+from ..plugins.manager import load_importers
 from .graphql_mount import graphql_controller
 from .pages import plain_routes
+from .receiving import receiver_route
 
 # Room for the largest agent file after JSON has escaped it.
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 DRAIN_SECONDS = 5
 
 
-def create_app(runtime: Runtime) -> Litestar:
+def create_app(runtime: Runtime, importers: Importers) -> Litestar:
     async def close() -> None:
         await runtime.close()
 
     return Litestar(
-        route_handlers=[graphql_controller(runtime), *plain_routes(runtime)],
+        route_handlers=[
+            graphql_controller(runtime, importers),
+            *plain_routes(runtime),
+            *(receiver_route(runtime, receiver) for receiver in importers.receivers),
+        ],
         on_shutdown=[close],
         request_max_body_size=MAX_REQUEST_BYTES,
         openapi_config=None,
@@ -32,7 +39,7 @@ def create_app(runtime: Runtime) -> Litestar:
 
 def serve(listener: socket.socket) -> None:
     config = uvicorn.Config(
-        create_app(Runtime(Settings())),
+        create_app(Runtime(Settings()), load_importers()),
         loop="uvloop",
         http="httptools",
         log_config=None,

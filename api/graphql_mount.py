@@ -9,6 +9,7 @@ from litestar import Controller, Request, Response
 from strawberry.litestar import make_graphql_controller
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 
+from ..core.conversations.protocols import Importers
 from ..core.kit.refusals import Refusal, RefusalCode
 from ..core.kit.runtime import Runtime
 from ..schema.context import Transport
@@ -16,7 +17,7 @@ from ..schema.root import schema
 from .authentication import bearer, identify, presented_by
 
 
-def graphql_controller(runtime: Runtime) -> type[Controller]:
+def graphql_controller(runtime: Runtime, importers: Importers) -> type[Controller]:
     base: Any = make_graphql_controller(
         schema,
         path="/graphql",
@@ -38,7 +39,7 @@ def graphql_controller(runtime: Runtime) -> type[Controller]:
                         context["response"].status_code = 401
                     raise
 
-            context["duet"] = Transport(runtime, identify_or_mark)
+            context["duet"] = Transport(runtime, identify_or_mark, importers)
             response: Response[Any] = await super().execute_request(request, context, root_value)
             return response
 
@@ -46,7 +47,7 @@ def graphql_controller(runtime: Runtime) -> type[Controller]:
             # Browsers cannot set a WebSocket's headers, so the key may come in the first message instead.
             given = {name.lower(): value for name, value in context.get("connection_params", {}).items()}
             presented = bearer(given.get("authorization")) or presented_by(context["socket"], runtime)
-            context["duet"] = Transport(runtime, partial(identify, runtime, presented))
+            context["duet"] = Transport(runtime, partial(identify, runtime, presented), importers)
 
         def decode_json(self, data: str | bytes) -> object:
             """Strictly: NaN and lone surrogates are not JSON, and PostgreSQL would refuse them later."""

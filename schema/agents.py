@@ -1,5 +1,6 @@
 """Agents, the agent file, and editing an agent without one."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 from decimal import Decimal
@@ -12,14 +13,21 @@ from strawberry.scalars import JSON
 from ..core.agents import agents, declared, tables
 from ..core.agents.tables import AgentKind, Polarity
 from ..core.checks import tables as check_tables
+from ..core.conversations import outcomes
+from ..core.conversations import tables as conversation_tables
+from ..core.conversations.connections import connections_by_agent
 from ..core.graders import tables as grader_tables
+from ..core.kit.database import Session
 from ..core.kit.paging import Window
 from ..core.replays import runs, tests
-from ..core.workflows import apply, editing
+from ..core.workflows import apply, deletion, editing
+from ..core.workspaces.callers import Caller
 from .checks import Check
 from .comparisons import Comparison
 from .configurations import Configuration, ConfigurationResult, load_configuration
+from .connections import SourceConnection
 from .context import Info
+from .conversations import Deleted, DeletedResult
 from .paging import FIRST, Connection, connection
 from .refusals import Problem, Refusal, refusable
 from .replays import Test
@@ -59,13 +67,58 @@ class Outcome:
         return cls(name=row.name, polarity=row.polarity, primary=row.is_primary, value=row.value)
 
 
+@strawberry.type(description="How an outcome is read from a conversation's `metadata`.")
+class OutcomeMapping:
+    outcome: str
+    field: str
+    equals: list[str]
+    at_least: Decimal | None
+    at_most: Decimal | None
+    as_amount: bool
+
+    @classmethod
+    def of(cls, row: conversation_tables.OutcomeMapping) -> Self:
+        return cls(
+            outcome=row.outcome,
+            field=row.field,
+            equals=row.equals,
+            at_least=row.at_least,
+            at_most=row.at_most,
+            as_amount=row.as_amount,
+        )
+
+
+@strawberry.input(description="With no condition, the field has to be a yes or a no itself.")
+class OutcomeRuleInput:
+    field: str = strawberry.field(description="A key of `Conversation.metadata`, such as `scores.resolved`.")
+    equals: list[str] | None = None
+    at_least: Decimal | None = None
+    at_most: Decimal | None = None
+    as_amount: bool = False
+
+    def value(self) -> outcomes.Rule:
+        return outcomes.Rule(self.field, self.equals or (), self.at_least, self.at_most, self.as_amount)
+
+
+async def _mappings(
+    session: Session, _: Caller, uids: Sequence[str]
+) -> dict[str, list[conversation_tables.OutcomeMapping]]:
+    return await outcomes.mappings_by_agent(session, uids)
+
+
 @strawberry.type
 class Agent:
     uid: ID
     name: str
     kind: AgentKind
     created_at: datetime
-    live_configuration_uid: strawberry.Private[str]
+    step: str | None = strawberry.field(
+        description="The step of its traffic that it follows. Null is the costliest."
+    )
+    idle_minutes: int = strawberry.field(
+        description="After this long without a turn, a conversation has ended."
+    )
+    live_configuration_uid: strawberry.Private[str | None]
 
     @classmethod
     def of(cls, row: tables.Agent) -> Self:
@@ -74,12 +127,27 @@ class Agent:
             name=row.name,
             kind=row.kind,
             created_at=row.created_at,
+            step=row.step,
+            idle_minutes=row.idle_minutes,
             live_configuration_uid=row.live_configuration_uid,
         )
 
-    @strawberry.field(description="Nullable so that an agent may be known by its traffic alone.")
+    @strawberry.field(description="Null for an external agent that has adopted none.")
     async def live_configuration(self, info: Info) -> Configuration | None:
-        return await load_configuration(info, self.live_configuration_uid)
+        uid = self.live_configuration_uid
+        return await load_configuration(info, uid) if uid else None
+
+    @strawberry.field
+    async def connections(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[SourceConnection]:
+        return connection(
+            await info.context.load(connections_by_agent, self.uid, Window(first, after)), SourceConnection.of
+        )
+
+    @strawberry.field
+    async def outcome_mappings(self, info: Info) -> list[OutcomeMapping]:
+        return [OutcomeMapping.of(row) for row in await info.context.load(_mappings, self.uid)]
 
     @strawberry.field(description="Newest first.")
     async def configurations(
@@ -133,7 +201,7 @@ class Edits:
 class AppliedFile:
     agent: Agent
     created: bool
-    configuration: Configuration
+    configuration: Configuration | None
     live_changed: bool
     tests: Edits
     graders: Edits
@@ -145,7 +213,7 @@ class AppliedFile:
         return cls(
             agent=Agent.of(applied.agent),
             created=applied.created,
-            configuration=Configuration.of(applied.configuration),
+            configuration=Configuration.of(applied.configuration) if applied.configuration else None,
             live_changed=applied.live_changed,
             tests=Edits(**asdict(applied.tests)),
             graders=Edits(**asdict(applied.graders)),
@@ -189,16 +257,47 @@ class Mutation:
         return AppliedFile.of(applied)
 
     @strawberry.mutation(
-        description="`configuration` has the agent file's fields from `model` to `endpoint`."
+        description="`configuration` has the agent file's fields from `model` to `endpoint`. Null for external."
     )
     @refusable
     async def create_agent(
-        self, info: Info, name: str, configuration: JSON, endpoint_key: str | None = None
+        self, info: Info, name: str, configuration: JSON | None = None, endpoint_key: str | None = None
     ) -> AgentResult:
         context = info.context
         return Agent.of(
             await context.call(
                 editing.create_agent, context.runtime, name, configuration, endpoint_key, context.now
+            )
+        )
+
+    @strawberry.mutation(
+        description="What is left out stays as it is. An empty `step` goes back to the costliest."
+    )
+    @refusable
+    async def update_agent(
+        self, info: Info, agent: str, step: str | None = None, idle_minutes: int | None = None
+    ) -> AgentResult:
+        return Agent.of(
+            await info.context.call(agents.update_agent, agent, step, idle_minutes, info.context.now)
+        )
+
+    @strawberry.mutation(
+        description="For owners and admins. All that it has goes, and nothing used is refunded."
+    )
+    @refusable
+    async def delete_agent(self, info: Info, agent: str) -> DeletedResult:
+        return Deleted(uid=ID(await info.context.call(deletion.delete_agent, agent, info.context.now)))
+
+    @strawberry.mutation(
+        description="Stored conversations follow in the background. A null rule removes the mapping."
+    )
+    @refusable
+    async def map_outcome(
+        self, info: Info, agent: str, outcome: str, rule: OutcomeRuleInput | None
+    ) -> AgentResult:
+        return Agent.of(
+            await info.context.call(
+                outcomes.map_outcome, agent, outcome, rule.value() if rule else None, info.context.now
             )
         )
 

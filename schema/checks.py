@@ -1,18 +1,23 @@
 """Model checks."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from decimal import Decimal
 from typing import Annotated, Self
 
 import strawberry
 from strawberry import ID
 
-from ..core.checks import checks, measures, reports, tables
+from ..core.agents.tables import Agent
+from ..core.checks import checks, measures, opportunity, reports, tables
 from ..core.checks.verdict import TestOutcome, Verdict
+from ..core.conversations.spend import Spend, spend_of
+from ..core.kit.clock import Clock
+from ..core.kit.database import Session
 from ..core.kit.paging import Window, page_of_list
 from ..core.replays.runs import cancel_run
-from ..core.workspaces.callers import owned
+from ..core.workspaces.callers import Caller, owned, owned_by_uid
 from .configurations import Configuration, ConfigurationResult
 from .context import Info
 from .limits import HEAVY, PREVIEW
@@ -55,6 +60,15 @@ class CheckedTest:
         return await load_test(info, self.test_uid)
 
 
+@strawberry.type(
+    description="A projection: 30 days of production's spend, times the cost ratio that a check measured."
+)
+class ProjectedSavings:
+    spend: Decimal = strawberry.field(description="The priced spend of the step that the agent follows.")
+    projected_spend: Decimal
+    saving: Decimal = strawberry.field(description="Negative when the candidate costs more.")
+
+
 @strawberry.type(description="Whether an agent can switch from its live model to a candidate.")
 class Check(Run):
     verdict: Verdict | None = strawberry.field(description="Null unless the check finished.")
@@ -85,6 +99,18 @@ class Check(Run):
         ratio = measures.cost_ratio(*(await self.report(info)).sides)
         return None if ratio is None else float(ratio)
 
+    @strawberry.field(description="Null without a verdict, a cost ratio or priced traffic.", metadata=HEAVY)
+    async def projected_savings(self, info: Info) -> ProjectedSavings | None:
+        if self.verdict is None:
+            return None
+        spent = await info.context.load(_spends, self.agent_uid, info.context.runtime.clock)
+        line = opportunity.savings_line(spent, *(await self.report(info)).sides)
+        if line is None:
+            return None
+        return ProjectedSavings(
+            spend=line.spend, projected_spend=line.projected, saving=line.spend - line.projected
+        )
+
     @strawberry.field(metadata=HEAVY)
     async def tests(
         self, info: Info, first: int = FIRST, after: str | None = None
@@ -94,6 +120,13 @@ class Check(Run):
     @strawberry.field(description="Tests whose last replays on live had never reached their point.")
     async def left_out(self, info: Info) -> list[Test]:
         return await asyncio.gather(*(load_test(info, uid) for uid in self.left_out_uids))
+
+
+async def _spends(
+    session: Session, caller: Caller, agent_uids: Sequence[str], clock: Clock
+) -> dict[str, Spend]:
+    agents = await owned_by_uid(session, caller, agent_uids, Agent)
+    return {uid: await spend_of(session, agent, clock()) for uid, agent in agents.items()}
 
 
 CheckResult = Annotated[Check | Refusal, strawberry.union("CheckResult")]

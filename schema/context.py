@@ -1,8 +1,9 @@
 """What a resolver has to work with: the caller, the time, transactions and batched loading."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -10,6 +11,7 @@ import strawberry
 from strawberry.dataloader import DataLoader
 from strawberry.extensions import SchemaExtension
 
+from ..core.conversations.protocols import Importers
 from ..core.kit.database import Session
 from ..core.kit.runtime import Runtime
 from ..core.workspaces.callers import Caller
@@ -24,11 +26,13 @@ class Transport:
 
     runtime: Runtime
     identify: Callable[[], Awaitable[Caller]]
+    importers: Importers = field(default_factory=Importers)
 
 
 class Context:
     def __init__(self, transport: Transport) -> None:
         self.runtime = transport.runtime
+        self.connectors = transport.importers.connectors
         self._identify = transport.identify
         self._identity: Caller | Exception
         self._loaders: dict[Hashable, DataLoader[str, Any]] = {}
@@ -86,6 +90,15 @@ class Context:
             self._loaders[key] = DataLoader(load_all)
         value: T = await self._loaders[key].load(uid)
         return value
+
+    async def load_many(
+        self,
+        batch: Callable[Concatenate[Session, Caller, Sequence[str], ...], Awaitable[Mapping[str, T]]],
+        uids: Sequence[str],
+        *arguments: Hashable,
+    ) -> dict[str, T]:
+        values = await asyncio.gather(*(self.load(batch, uid, *arguments) for uid in uids))
+        return dict(zip(uids, values, strict=True))
 
 
 Info = strawberry.Info[Context, None]

@@ -9,6 +9,7 @@ from strawberry import ID
 from strawberry.scalars import JSON
 
 from ..core.chat.answers import text_of, tool_calls_of
+from ..core.chat.usage import Usage
 from ..core.replays import runs, tables, transcripts
 from ..core.replays.tables import ReplayStatus, TestOrigin
 from ..core.replays.transcripts import Source
@@ -57,7 +58,14 @@ class ToolCall:
 class Tokens:
     input: int
     cached: int
+    cache_write: int
     output: int
+
+    @classmethod
+    def of(cls, usage: Usage | None) -> Self | None:
+        if usage is None:
+            return None
+        return cls(input=usage.input, cached=usage.cached, cache_write=usage.cache_write, output=usage.output)
 
 
 @strawberry.type
@@ -73,7 +81,7 @@ class Turn:
 
     @classmethod
     def of(cls, turn: transcripts.Turn) -> Self:
-        message, usage = turn.message, turn.usage
+        message = turn.message
         return cls(
             role=message["role"],
             source=turn.source,
@@ -82,7 +90,7 @@ class Turn:
                 ToolCall(id=c.id, name=c.name, arguments=c.raw_arguments) for c in tool_calls_of(message)
             ],
             tool_call_id=str(message["tool_call_id"]) if message["role"] == "tool" else None,
-            tokens=Tokens(input=usage.input, cached=usage.cached, output=usage.output) if usage else None,
+            tokens=Tokens.of(turn.usage),
             cost=turn.cost,
             message=JSON(message),
         )

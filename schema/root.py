@@ -9,13 +9,37 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.tools import merge_types
 from strawberry.types import ExecutionContext
 
-from . import agents, catalog, checks, comparisons, plans, replays, workspaces
+from . import (
+    adoption,
+    agents,
+    catalog,
+    checks,
+    comparisons,
+    connections,
+    conversations,
+    plans,
+    replays,
+    spend,
+    workspaces,
+)
 from .context import ContextPerOperation
 from .limits import MAX_TOKENS, LimitCost
 from .refusals import PresentErrors
-from .scalars import DecimalScalar
+from .scalars import Count, CountScalar, DecimalScalar
 
-FEATURES = (workspaces, catalog, plans, agents, replays, checks, comparisons)
+FEATURES = (
+    workspaces,
+    catalog,
+    plans,
+    agents,
+    conversations,
+    connections,
+    adoption,
+    spend,
+    replays,
+    checks,
+    comparisons,
+)
 
 
 class Schema(strawberry.Schema):
@@ -33,7 +57,7 @@ schema = Schema(
     query=_root("Query"),
     mutation=_root("Mutation"),
     subscription=_root("Subscription"),
-    config=StrawberryConfig(scalar_map={Decimal: DecimalScalar}),
+    config=StrawberryConfig(scalar_map={Decimal: DecimalScalar, Count: CountScalar}),
     extensions=[PresentErrors, ContextPerOperation, LimitCost, lambda: MaxTokensLimiter(MAX_TOKENS)],
 )
 

@@ -1,7 +1,8 @@
-"""Decimals travel as strings, and never in exponent form."""
+"""Decimals travel as strings, never in exponent form, and counts as numbers too large for GraphQL's Int."""
 
 import re
 from decimal import Decimal
+from typing import NewType
 
 import strawberry
 from graphql import GraphQLError
@@ -26,4 +27,9 @@ DecimalScalar = strawberry.scalar(
     description='An exact number as a string, such as "0.0125". Money is in US dollars.',
     serialize=write_decimal,
     parse_value=read_decimal,
+)
+
+Count = NewType("Count", int)
+CountScalar = strawberry.scalar(
+    name="Count", description="A whole number that may not fit in 32 bits.", serialize=int
 )
