@@ -48,6 +48,15 @@ def check_card(check: dict[str, Any]) -> RenderableType:
         table(["Test", ">Live", ">Candidate", ">p", "Outcome"], rows),
         *notes,
         _measures(["Live", "Candidate"], [live, candidate], check["costRatio"]),
+        *([_savings(check["projectedSavings"])] if check["projectedSavings"] else []),
+    )
+
+
+def _savings(line: dict[str, str]) -> Text:
+    change = f"{dollars(line['saving'].lstrip('-'))} {'more' if line['saving'].startswith('-') else 'less'}"
+    return text(
+        f"Projection: production spent {dollars(line['spend'])} in 30 days. At this cost ratio "
+        f"it would be {dollars(line['projectedSpend'])}, or {change}."
     )
 
 

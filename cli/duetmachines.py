@@ -57,6 +57,11 @@ class Failure(Exception):
         self.code, self.message, self.remedy = code, message, remedy
         self.details = {name: value for name, value in details.items() if value}
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request might work a little later."""
+        return self.code in {"UNREACHABLE", "INTERNAL"}
+
     def as_json(self) -> dict[str, Any]:
         return {"code": self.code, "message": self.message, "remedy": self.remedy, **self.details}
 
@@ -262,7 +267,7 @@ class Gate:
                 trouble = ""
             except Failure as failure:
                 # The run outlives a restart of the server or its database, and so can we.
-                if failure.code not in {"UNREACHABLE", "INTERNAL"}:
+                if not failure.may_pass:
                     raise
                 trouble = f" {failure.message}"
             time.sleep(max(0, min(pause, self._deadline - time.monotonic())))

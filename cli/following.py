@@ -2,21 +2,19 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from typing import Any
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 from websockets.typing import Subprotocol
 
 from ..core.kit.text import count
 from .duetmachines import CANCEL_SECONDS, REFUSAL, Client, Failure, Unreachable, interrupt_on_signals, unwrap
-from .output import console, remark
+from .output import remark
+from .progress import progress_display
 
 PATIENCE_SECONDS = 120
-LOGGED_EVERY_SECONDS = 10
 PREVIEW = f"""... on Preview {{ testCount reserves leftOut {{ name }} allowance {{ used reserved limit left }}
   refusal {{ {REFUSAL} }} }} {REFUSAL}"""
 
@@ -44,7 +42,7 @@ def follow(client: Client, kind: str, uid: str) -> None:
         f"subscription($uid: ID!) {{ {kind}Progress(uid: $uid) {{ endedAt progress {{ done planned }} }} }}"
     )
     lost_at = None
-    with _progress_display() as display:
+    with progress_display("Replaying") as display:
         while True:
             cause: object = "the subscription ended early"
             try:
@@ -56,10 +54,12 @@ def follow(client: Client, kind: str, uid: str) -> None:
             except (OSError, WebSocketException) as error:
                 cause = error
             except Failure as failure:
-                if failure.code != "INTERNAL":
+                if not failure.may_pass:
                     raise
                 cause = failure.message
-            lost_at = lost_at or time.monotonic()
+            if lost_at is None:
+                lost_at = time.monotonic()
+                remark(f"Lost the connection to {client.url}. Trying again for {PATIENCE_SECONDS} s.")
             if time.monotonic() - lost_at > PATIENCE_SECONDS:
                 lost = Unreachable(client.url, cause)
                 lost.remedy += f" The {kind} is kept: see `duetmachines {kind}s show {uid}`."
@@ -123,24 +123,3 @@ def _subscribe(client: Client, document: str, variables: dict[str, Any]) -> Iter
                     unwrap({"errors": message["payload"]})
                 case "complete":
                     return
-
-
-@contextmanager
-def _progress_display() -> Iterator[Callable[[int, int], None]]:
-    """A bar in a terminal, and an occasional line in a log."""
-    terminal = console(stderr=True)
-    if terminal.is_terminal:
-        columns = (TextColumn("Replaying"), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-        with Progress(*columns, console=terminal, transient=True) as bar:
-            task = bar.add_task("", total=None)
-            yield lambda done, planned: bar.update(task, completed=done, total=planned)
-        return
-    logged_at = time.monotonic()
-
-    def log(done: int, planned: int) -> None:
-        nonlocal logged_at
-        if time.monotonic() - logged_at >= LOGGED_EVERY_SECONDS:
-            logged_at = time.monotonic()
-            remark(f"{done:,} of {count(planned, 'replay')} done")
-
-    yield log

@@ -3,6 +3,7 @@
 import json
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import NoReturn
 
 import click
@@ -14,7 +15,14 @@ COMMANDS = {
     "models": ("catalog", "Manage the catalog of models."),
     "providers": ("catalog", "Manage where models are served."),
     "apply": ("agents", "Create or update an agent from its file."),
-    "agents": ("agents", "List agents and their configurations."),
+    "agents": ("agents", "Manage agents and list their configurations."),
+    "import": ("imports", "Import production conversations from files."),
+    "connections": ("connections", "Fetch conversations from another service."),
+    "conversations": ("conversations", "Search, read and delete conversations."),
+    "outcomes": ("conversations", "Map feedback and scores to outcomes."),
+    "privacy": ("conversations", "Set what is redacted, and how long text is kept."),
+    "spend": ("spend", "Show what traffic cost, and what would be cheaper."),
+    "adopt": ("adoption", "Make a configuration from an agent's traffic."),
     "check": ("checks", "Find out whether an agent can switch to a model."),
     "checks": ("checks", "Show, cancel or apply a check."),
     "run": ("gate", "Gate a deploy on an agent's tests."),
@@ -39,7 +47,7 @@ class LazyCommands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = import_module(f".commands.{COMMANDS[cmd_name][0]}", __package__)
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        command: click.Command = getattr(module, cmd_name.replace("-", "_") + "_" * iskeyword(cmd_name))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -73,6 +81,7 @@ def main() -> NoReturn:
 def _fail(error: Exception) -> NoReturn:
     """Every error exits 3, since 1 is a verdict."""
     from .duetmachines import EXIT_ERROR, Failure
+    from .output import remark
 
     if isinstance(error, Failure):
         failure = error
@@ -86,7 +95,7 @@ def _fail(error: Exception) -> NoReturn:
     else:
         sys.excepthook(type(error), error, error.__traceback__)
         failure = Failure("INTERNAL", "The command went wrong.", "Please report the traceback above.")
-    click.echo(str(failure), err=True)
+    remark(str(failure))
     if "--json" in sys.argv:
         click.echo(json.dumps({"error": failure.as_json()}))
     sys.exit(EXIT_ERROR)

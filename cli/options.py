@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+import json
 import os
 import re
+import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from datetime import datetime
+from typing import IO, Any, TypeVar
 
 import click
 
@@ -81,3 +84,56 @@ def port_option(default: int) -> Callable[[F], F]:
         show_default=True,
         help="0 takes any free port.",
     )
+
+
+def _read_tools(_: click.Context, __: click.Parameter, file: IO[bytes] | None) -> list[dict[str, Any]] | None:
+    if file is None:
+        return None
+    from ..core.conversations.dialects import read_tools
+
+    try:
+        written = json.load(file)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"{file.name} is not JSON: {error}") from None
+    listed = written.get("tools") if isinstance(written, dict) else written
+    tools = read_tools(listed)
+    if not tools or len(tools) < len(listed or ()):
+        raise click.BadParameter(f"{file.name} should hold a list of tool definitions, each with a name.")
+    return tools
+
+
+tools_option = click.option(
+    "--tools",
+    type=click.File("rb"),
+    callback=_read_tools,
+    help="A JSON list of tool definitions, where the traffic has none.",
+)
+
+
+def pairs_option(flag: str, name: str, described: str) -> Callable[[F], F]:
+    def read(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[dict[str, str]]:
+        if not all("=" in pair for pair in given):
+            raise click.BadParameter("write it as NAME=VALUE.")
+        return [dict(zip(("name", "value"), pair.split("=", 1), strict=True)) for pair in given]
+
+    return click.option(flag, name, metavar="NAME=VALUE", multiple=True, callback=read, help=described)
+
+
+def time_option(flag: str, described: str) -> Callable[[F], F]:
+    def read(_: click.Context, __: click.Parameter, written: str | None) -> str | None:
+        try:
+            return None if written is None else datetime.fromisoformat(written).isoformat()
+        except ValueError:
+            raise click.BadParameter(
+                "write it as 2026-11-03, or 2026-11-03T10:00:00Z. Without a zone it is UTC."
+            ) from None
+
+    return click.option(flag, metavar="TIME", callback=read, help=described)
+
+
+def yes_option(consequence: str) -> Callable[[F], F]:
+    def confirm(_: click.Context, __: click.Parameter, given: bool) -> None:
+        if not (given or (sys.stdin.isatty() and click.confirm(f"{consequence} Go on?", err=True))):
+            raise click.UsageError(f"{consequence} Add --yes to go on.")
+
+    return click.option("--yes", is_flag=True, expose_value=False, callback=confirm, help="Do not ask first.")

@@ -16,8 +16,20 @@ from .duetmachines import showable
 
 PIPED_WIDTH = 100
 # GraphQL fields that hold an enum, and those that hold users' own JSON, which is passed on untouched.
-ENUMS = {"allowance", "contract", "kind", "origin", "outcome", "role", "source", "status", "verdict"}
-OPAQUE = {"details", "message", "parameters", "tools", "values"}
+ENUMS = {
+    "action",
+    "polarity",
+    "allowance",
+    "contract",
+    "kind",
+    "origin",
+    "outcome",
+    "role",
+    "source",
+    "status",
+    "verdict",
+}
+OPAQUE = {"details", "message", "metadata", "settings", "parameters", "tools", "values"}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -49,7 +61,9 @@ def _wants_json() -> bool:
 
 
 def remark(line: str) -> None:
-    click.echo(showable(line), err=True)
+    """Wrapped between words in a terminal, and left whole in a log."""
+    out = console(stderr=True)
+    out.print(text(line), soft_wrap=not out.is_terminal)
 
 
 def as_json(value: Any, name: str = "") -> Any:

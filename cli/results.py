@@ -12,7 +12,8 @@ RUN = "uid status error agent { uid name } progress { done } reservation { reser
 
 
 def read_check(client: Client, uid: str) -> dict[str, Any]:
-    fields = f"verdict reasons costRatio leftOut {{ name }} live {SIDE} candidate {SIDE}"
+    fields = f"""verdict reasons costRatio projectedSavings {{ spend projectedSpend saving }}
+      leftOut {{ name }} live {SIDE} candidate {SIDE}"""
     return _read(client, "check", uid, fields, f"outcome p explanation live {RESULT} candidate {RESULT}")
 
 

@@ -14,6 +14,7 @@ from duet_machines.core.kit.settings import Settings
 from duet_machines.core.migrations.migrate import migrate
 from support import product
 from support.provider import host_providers
+from support.traffic import Traffic
 
 
 class Stores:
@@ -69,6 +70,11 @@ def duet(tmp_path_factory, stores, duet_database_url, provider_host):
 @pytest.fixture
 def team(duet):
     return duet.new_workspace()
+
+
+@pytest.fixture
+def traffic(team):
+    return Traffic(team)
 
 
 @pytest.fixture

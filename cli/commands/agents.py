@@ -6,7 +6,7 @@ from typing import IO, Any
 import click
 
 from ..duetmachines import PAGE_INFO, REFUSAL, Client, Failure, describe_problem
-from ..options import agent_option, json_option, key_option
+from ..options import agent_option, json_option, key_option, yes_option
 from ..output import moment, remark, show, table, words
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
@@ -40,11 +40,10 @@ def apply(file: IO[bytes], variant: bool, api_key: str | None) -> None:
     for warning in applied["warnings"]:
         remark(f"Warning: {describe_problem(warning)}")
     agent, configuration = applied["agent"], applied["configuration"]
-    state = "live" if configuration["isLive"] else "a variant"
-    lines = [
-        f"{'Created' if applied['created'] else 'Applied to'} {agent['name']} ({agent['uid']}).",
-        f"Configuration {configuration['number']} ({configuration['uid']}) is {state}.",
-    ]
+    lines = [f"{'Created' if applied['created'] else 'Applied to'} {agent['name']} ({agent['uid']})."]
+    if configuration:
+        state = "live" if configuration["isLive"] else "a variant"
+        lines.append(f"Configuration {configuration['number']} ({configuration['uid']}) is {state}.")
     for section in SECTIONS:
         if edits := [f"{len(names):,} {how}" for how, names in applied[section].items() if names]:
             lines.append(f"{section.title()}: {', '.join(edits)}.")
@@ -93,6 +92,63 @@ def list_agents() -> None:
     show({"agents": found}, table(["Agent", "Uid", "Kind", "Runs on", ">Tests"], rows, empty=empty))
 
 
+@agents.command("create")
+@click.argument("name")
+@json_option
+def create_agent(name: str) -> None:
+    """Create an external agent: one that runs in your own code, and is known from its traffic."""
+    client = Client.from_environment()
+    agent = create_external(client, name)
+    routes = f"{client.url}/api/agents/{agent['uid']}"
+    show(
+        {"agent": agent["uid"], "name": agent["name"]},
+        f"Created {agent['name']} ({agent['uid']}).",
+        f"Its routes are under {routes}",
+    )
+
+
+def create_external(client: Client, name: str) -> Any:
+    document = (
+        f"mutation($name: String!) {{ createAgent(name: $name) {{ ... on Agent {{ uid name }} {REFUSAL} }} }}"
+    )
+    return client.ask(document, {"name": name})
+
+
+@agents.command("set")
+@agent_option
+@click.option(
+    "--step", help="The step that adoption, checks and projections follow. Empty for the costliest."
+)
+@click.option(
+    "--idle-minutes", "idle", type=int, help="After this long without a turn, a conversation has ended."
+)
+@json_option
+def set_agent(**given: Any) -> None:
+    """Change how an agent's traffic is read."""
+    document = f"""mutation($agent: String!, $step: String, $idle: Int) {{
+      updateAgent(agent: $agent, step: $step, idleMinutes: $idle) {{
+        ... on Agent {{ name step idleMinutes }} {REFUSAL} }} }}"""
+    agent = Client.from_environment().ask(document, given)
+    step = f"the step {agent['step']}" if agent["step"] else "its costliest step"
+    show(
+        agent,
+        f"{agent['name']} follows {step}. Its conversations end after {agent['idleMinutes']:,} idle minutes.",
+    )
+
+
+@agents.command("delete")
+@agent_option
+@yes_option("Its conversations, tests and checks will all go.")
+@json_option
+def delete_agent(agent: str) -> None:
+    """Delete an agent and all that it has. Nothing that it used is refunded."""
+    document = (
+        f"mutation($agent: String!) {{ deleteAgent(agent: $agent) {{ ... on Deleted {{ uid }} {REFUSAL} }} }}"
+    )
+    deleted = Client.from_environment().ask(document, {"agent": agent})
+    show(deleted, f"Deleted {deleted['uid']}.")
+
+
 @agents.command()
 @agent_option
 @json_option
@@ -108,5 +164,5 @@ def configurations(agent: str) -> None:
     show({"configurations": found}, table([">#", "Uid", "Runs on", "Added", ""], rows))
 
 
-def _runs_on(configuration: dict[str, Any]) -> str:
-    return str(configuration["model"] or configuration["endpoint"]["url"])
+def _runs_on(configuration: dict[str, Any] | None) -> str:
+    return str(configuration["model"] or configuration["endpoint"]["url"]) if configuration else "not adopted"

@@ -36,8 +36,9 @@ LIVE = "query($agent: String!) { agent(agent: $agent) { liveConfiguration { uid 
 def compare(agent: str, variants: tuple[str, ...], repeats: int, preview: bool, wait: bool) -> None:
     """Replay an agent's tests on its live configuration and on others. It gives counts, and no verdict."""
     client = Client.from_environment()
-    live = client.ask(LIVE, {"agent": agent})["liveConfiguration"]["uid"]
-    asked = {"agent": agent, "configurations": [live, *variants], "repeats": repeats}
+    live = client.ask(LIVE, {"agent": agent})["liveConfiguration"]
+    # With no live configuration to name, the server explains.
+    asked = {"agent": agent, "configurations": live and [live["uid"], *variants], "repeats": repeats}
     proposed = client.ask(PREVIEW, asked)
     if preview:
         show(proposed, following.describe_preview(proposed))

@@ -54,7 +54,7 @@ def show_replay(uid: str) -> None:
       transcript { role source text toolCalls { name arguments } tokens { input cached output } cost } } }"""
     replay = Client.from_environment().ask(document, {"uid": uid})
     rows = [
-        ["→" if index == replay["point"] else "", _speaker(turn), _content(turn)]
+        ["→" if index == replay["point"] else "", speaker_of(turn), describe_content(turn)]
         for index, turn in enumerate(replay["transcript"])
     ]
     show(
@@ -67,11 +67,11 @@ def show_replay(uid: str) -> None:
     )
 
 
-def _speaker(turn: dict[str, Any]) -> str:
-    origin = ORIGINS.get(turn["source"])
+def speaker_of(turn: dict[str, Any]) -> str:
+    origin = ORIGINS.get(turn.get("source", ""))
     return SPEAKERS.get(turn["role"], "prompt") + (f" ({origin})" if origin else "")
 
 
-def _content(turn: dict[str, Any]) -> str:
+def describe_content(turn: dict[str, Any]) -> str:
     calls = [f"calls {call['name']}({call['arguments']})" for call in turn["toolCalls"]]
     return "\n".join(filter(None, [turn["text"].strip(), *calls]))

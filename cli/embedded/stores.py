@@ -42,7 +42,14 @@ def run_postgres(folder: DataFolder) -> Iterator[Store]:
     with _socket_folder(account) as sockets:
         # The folder's lock shows that no server has this cluster, whoever has its old process id by now.
         (data / "postmaster.pid").unlink(missing_ok=True)
-        settings = ["listen_addresses=", f"unix_socket_directories={sockets}", "port=5432", "jit=off"]
+        settings = [
+            "listen_addresses=",
+            f"unix_socket_directories={sockets}",
+            "port=5432",
+            "jit=off",
+            "default_toast_compression=lz4",
+            "max_wal_size=4GB",
+        ]
         child = Child(
             "PostgreSQL",
             [programs / "postgres", "-D", _as_seen_by(account, data), *(f"--{each}" for each in settings)],
@@ -136,6 +143,9 @@ def _create_cluster(programs: Path, data: Path, password: str, account: dict[str
             "--auth=password",
             "--encoding=UTF8",
             "--no-locale",
+            # Sorting stays bytewise, and searches ignore case beyond ASCII.
+            "--locale-provider=builtin",
+            "--builtin-locale=C.UTF-8",
         ]
         command = [str(programs / "initdb"), "-D", str(_as_seen_by(account, draft)), *options]
         try:

@@ -8,6 +8,7 @@ from graphql import build_schema
 
 from support.product import ROOT, eventually
 from support.provider import held_until
+from support.traffic import Traffic
 
 SCHEMA = build_schema((ROOT / "schema.graphql").read_text())
 CONFIGURATION = '{model: "m", prompt: "p"}'
@@ -20,6 +21,10 @@ NAMING_A_ROW = {
         "check": 'uid: "<check>"',
         "checkPreview": 'agent: "<agent>", model: "<model>"',
         "comparison": 'uid: "<comparison>"',
+        "conversations": 'agent: "<agent>"',
+        "conversation": 'agent: "Own", id: "<conversation>"',
+        "spend": 'agent: "<agent>"',
+        "adoptionPreview": 'agent: "<agent>"',
         "comparisonPreview": 'agent: "Own", configurations: ["<configuration>"]',
     },
     "mutation": {
@@ -36,6 +41,17 @@ NAMING_A_ROW = {
         "applyCheckAsConfiguration": 'uid: "<check>"',
         "startComparison": 'agent: "<agent>"',
         "cancelComparison": 'uid: "<comparison>"',
+        "updateAgent": 'agent: "<agent>", idleMinutes: 5',
+        "deleteAgent": 'agent: "<agent>"',
+        "mapOutcome": 'agent: "<agent>", outcome: "o", rule: null',
+        "importItems": 'agent: "<agent>", source: "chat", items: ""',
+        "deleteConversation": 'uid: "<conversation>"',
+        "adoptSnapshots": 'agent: "<agent>"',
+        "createConnection": 'agent: "<agent>", connection: {connector: "none", apiKey: "k"}',
+        "updateConnection": 'uid: "<connection>", intervalSeconds: 60',
+        "checkConnection": 'uid: "<connection>"',
+        "syncConnection": 'uid: "<connection>"',
+        "removeConnection": 'uid: "<connection>"',
     },
     "subscription": {
         "checkProgress": 'uid: "<check>"',
@@ -56,6 +72,8 @@ NAMING_NONE = {
             "providers",
             "usage",
             "agents",
+            "privacy",
+            "connectors",
         ],
         "",
     ),
@@ -67,6 +85,7 @@ NAMING_NONE = {
         "removeModel": 'name: "m"',
         "updateProvider": 'provider: "openai", settings: {}',
         "setModelRole": "role: JUDGE, model: null",
+        "setPrivacy": "retention: {days: 1}",
         "setPlan": "judged: {conversations: 1}",
         "applyAgentFile": 'text: "{name: a, model: m, prompt: p}"',
         "createAgent": f'name: "a", configuration: {CONFIGURATION}',
@@ -104,6 +123,8 @@ def neighbours(duet, provider_host):
     second.apply(model, name="Own")
     check = first.start_check(model, "Private")
     rows = first.ask(f'{{ check(uid: "{check}") {{ replays {{ nodes {{ uid test {{ uid }} }} }} }} }}')
+    traffic = Traffic(first, "Private traffic")
+    traffic.send({"id": "private", "ended": True})
     uids = {
         "agent": applied["agent"]["uid"],
         "configuration": applied["configuration"]["uid"],
@@ -114,6 +135,8 @@ def neighbours(duet, provider_host):
         "member": first.mutate("addMember", "... on Member { uid }", email="private@example.com")["uid"],
         "key": first.with_key("MEMBER")[1],
         "model": model,
+        "conversation": traffic.conversations()[0]["uid"],
+        "connection": "con_none",
     }
     yield uids, second
     released.set()

@@ -1,7 +1,8 @@
 import pytest
 
 from duet_machines.core.agents.templates import placeholders, render
-from duet_machines.core.replays.matching import compile_pattern, contains, says
+from duet_machines.core.kit.patterns import compile_pattern
+from duet_machines.core.replays.matching import contains, says
 
 
 @pytest.mark.parametrize(
@@ -52,6 +53,6 @@ def test_a_pattern_that_would_backtrack_for_ever_returns():
 
 def test_a_value_that_looks_like_a_placeholder_stays_text():
     template = 'Hello {{ name }}, from {{shop}}. Answer as {"a": {"b": 1}}.'
-    assert placeholders(template) == ["name", "shop"]
+    assert placeholders(template) == {"name": 1, "shop": 1}
     rendered = render(template, {"name": r"{{shop}} \1", "shop": "Ours"})
     assert rendered == r'Hello {{shop}} \1, from Ours. Answer as {"a": {"b": 1}}.'

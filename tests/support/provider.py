@@ -104,11 +104,15 @@ class Provider:
     def __init__(self, url):
         self.url = url
         self.scripts = {}
+        self.routes = None
+        """An aiohttp handler that takes every request instead, to stand in for another kind of service."""
         self.calls = defaultdict(list)
         self.open_calls = 0
         self.most_open_calls = 0
 
     async def answer(self, request):
+        if self.routes:
+            return await self.routes(request)
         call = Call(await request.json(), {k.lower(): v for k, v in request.headers.items()}, request)
         model = call.body.get("model")
         self.calls[model].append(call)
@@ -145,7 +149,7 @@ class ProviderHost:
 def host_providers():
     host, loop = ProviderHost(), asyncio.new_event_loop()
     app = web.Application(client_max_size=1 << 26)
-    app.router.add_post("/{name}/{rest:.*}", host.handle)
+    app.router.add_route("*", "/{name}/{rest:.*}", host.handle)
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
 
     async def start():

@@ -1,0 +1,412 @@
+import gzip
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import asyncpg
+import pytest
+import zstandard
+
+from duet_machines.plugins import Fragment, Kind, Turn, Usage
+from support.product import eventually
+from support.provider import calls, held_until
+from support.traffic import Traffic, ago, answer, chat
+
+NOW = datetime.now(UTC)
+
+
+def said(conversation):
+    return [turn["text"] for turn in conversation["turns"]]
+
+
+def ids(traffic, **where):
+    return [conversation["id"] for conversation in traffic.conversations(**where)]
+
+
+def model_span(span_id, *texts, trace="t", second=0, **fields):
+    turns = [
+        Turn("assistant" if number % 2 else "user", text)
+        for number, text in enumerate(texts or ("Hi", "Hello"))
+    ]
+    given = {
+        "kind": Kind.MODEL,
+        "model": "gpt-4o",
+        "usage": Usage(1000, 100),
+        "started_at": NOW + timedelta(seconds=second),
+    }
+    return Fragment(trace, span_id, input=turns[:-1], output=turns[-1:], **given | fields)
+
+
+async def everything_stored(url):
+
+    connection = await asyncpg.connect(url)
+    tables = await connection.fetchval("SELECT schema_to_xml('public', false, false, '')::text")
+    traces = [
+        zstandard.decompress(row[0]).decode()
+        for row in await connection.fetch("SELECT fragments FROM traces")
+    ]
+    await connection.close()
+    return tables + "".join(traces)
+
+
+def test_a_conversation_is_stored_whole(traffic):
+    tools = [{"type": "function", "function": {"name": "track"}}]
+    asked = answer(None, prompt=900, completion=20, cached=400) | calls(("track", {"code": "P1"}))
+    result = {"role": "tool", "tool_call_id": asked["tool_calls"][0]["id"], "content": "late"}
+    config = {"model": "gpt-4o", "prompt": "Be kind.", "tools": tools}
+    fields = {"started_at": "2026-11-03T10:00:00Z", "ended": True, "config": config, "cost": "0.25"}
+    traffic.send(
+        chat(
+            "c-1",
+            "Where is P1?",
+            asked,
+            result,
+            answer("Late."),
+            outcomes={"resolved": True, "sale": 49.5},
+            **fields,
+        )
+    )
+
+    (stored,) = traffic.conversations()
+    assert (stored["id"], stored["sources"], stored["ended"]) == ("c-1", ["chat"], True)
+    assert (stored["startedAt"], stored["reportedCost"], stored["cost"]) == (
+        "2026-11-03T10:00:00+00:00",
+        "0.25",
+        "0.00545",
+    )
+    assert said(stored) == ["Where is P1?", "", "late", "Late."]
+    assert stored["turns"][1]["toolCalls"][0]["arguments"] == '{"code": "P1"}'
+    assert stored["modelCalls"][0]["tokens"] == {"input": 900, "cached": 400, "cacheWrite": 0, "output": 20}
+    assert (stored["snapshots"][0]["prompt"], stored["snapshots"][0]["tools"]) == (
+        "Be kind.",
+        [{"name": "track"}],
+    )
+    assert stored["outcomes"] == [
+        {"name": "resolved", "happened": True, "amount": None},
+        {"name": "sale", "happened": True, "amount": "49.50"},
+    ]
+
+
+def test_an_outcome_an_ending_and_a_model_may_come_alone_before_or_after_the_turns(traffic):
+    traffic.send({"id": "c", "outcomes": {"resolved": False}})
+    assert traffic.spend()["conversations"] == 0
+    traffic.send(chat("c", {"role": "system", "content": "Be kind."}, "Hi", answer(model=None)))
+    traffic.send(
+        {"id": "c", "ended": True}, {"id": "c", "config": {"model": "gpt-4o"}, "outcomes": {"escalated": 1}}
+    )
+    (stored,) = traffic.conversations()
+    assert (said(stored), stored["ended"], stored["snapshots"][0]["prompt"]) == (
+        ["Hi", "Hello"],
+        True,
+        "Be kind.",
+    )
+    assert [(each["name"], each["happened"]) for each in stored["outcomes"]] == [
+        ("escalated", True),
+        ("resolved", False),
+    ]
+    assert [(line["model"], line["cost"]) for line in traffic.spend()["models"]] == [("gpt-4o", "0.0035")]
+
+
+def test_sending_a_longer_history_replaces_the_shorter_and_counts_each_call_once(traffic):
+    traffic.send(chat("c"))
+    for _ in range(2):
+        traffic.send(chat("c", "Hi", answer(), "More", answer()))
+    assert (traffic.spend()["total"], traffic.spend()["conversations"]) == ("0.007", 1)
+
+
+def test_a_conversation_ends_when_it_has_been_idle_for_the_agents_time(traffic):
+    traffic.upload(model_span("s", second=-600))
+    assert (ids(traffic, ended=False), traffic.conversations()[0]["ended"]) == (["t"], False)
+    traffic.team.mutate("updateAgent", agent=traffic.uid, idleMinutes=5)
+    assert (ids(traffic, ended=True), traffic.conversations()[0]["ended"]) == (["t"], True)
+
+
+def test_late_spans_move_a_trace_into_its_conversation_and_undo_a_double_count(traffic):
+    traffic.upload(
+        Fragment("t", "outer", "root", Kind.MODEL, model="gpt-4o", usage=Usage(1000, 100), started_at=NOW)
+    )
+    traffic.upload(model_span("inner", parent="middle"))
+    assert (ids(traffic), traffic.spend()["all_calls"]["calls"]) == (["t"], 2)
+    late = [Fragment("t", "middle", "outer"), Fragment("t", "root", conversation="c-9")]
+    traffic.upload(
+        *late, model_span("next", "Hi", "Hello", "More", "Sure", trace="t2", second=5, conversation="c-9")
+    )
+    (stored,) = traffic.conversations()
+    assert (stored["id"], said(stored)) == ("c-9", ["Hi", "Hello", "More", "Sure"])
+    assert (traffic.spend()["total"], traffic.spend()["conversations"]) == ("0.007", 1)
+    assert traffic.upload(*late, model_span("inner", parent="middle")) == 0
+
+
+@pytest.mark.parametrize("spans_first", [True, False])
+def test_two_sources_of_one_id_are_one_conversation_whose_calls_are_not_added(traffic, spans_first):
+    def by_route():
+        traffic.send(
+            chat("c", "Hi", {"role": "assistant", "content": "Hello"}, "Bye", outcomes={"resolved": True})
+        )
+
+    def by_spans():
+        traffic.upload(model_span("s", conversation="c"), source="otel")
+
+    for report in (by_spans, by_route) if spans_first else (by_route, by_spans):
+        report()
+    (stored,) = traffic.conversations()
+    assert (stored["sources"], said(stored), stored["cost"]) == (
+        ["chat", "otel"],
+        ["Hi", "Hello", "Bye"],
+        "0.0035",
+    )
+    assert traffic.spend()["all_calls"]["calls"] == 1
+
+
+def test_exchanges_from_a_sender_without_state_are_joined_and_kept_once(traffic):
+    def exchange(number, *texts):
+        messages = [
+            {"role": "assistant" if n % 2 else "user", "content": text} for n, text in enumerate(texts)
+        ]
+        response = {"model": "gpt-4o", "choices": [{"message": messages.pop()}], "usage": answer()["usage"]}
+        given = {
+            "id": number,
+            "at": ago(seconds=100 - number),
+            "request": {"messages": messages},
+            "response": response,
+        }
+        return {"id": "c", "exchange": given}
+
+    first, second = exchange(1, "Hi", "Hello"), exchange(2, "Hi", "Hello", "Yes", "Done")
+    for sent in (second, first, second, {"id": "c", "ended": True}):
+        traffic.send(sent)
+    (stored,) = traffic.conversations()
+    assert (said(stored), stored["cost"], stored["ended"]) == (["Hi", "Hello", "Yes", "Done"], "0.007", True)
+
+
+def test_senders_at_once_lose_and_double_nothing(traffic):
+    def send(number):
+        traffic.upload(model_span(f"s{number}", trace=f"t{number % 3}", conversation="shared"))
+        traffic.send(chat(f"c{number % 4}"))
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(send, range(24)))
+    assert (traffic.spend()["conversations"], traffic.spend()["all_calls"]["calls"]) == (5, 28)
+
+
+def test_bad_records_are_rejected_by_position_and_the_rest_stored(traffic):
+    bad = [
+        {"messages": []},
+        chat("x", {"role": "robot"}),
+        chat("y", started_at="03/04/2026"),
+        7,
+        chat("z" * 300),
+    ]
+    response = traffic.post(
+        "conversations",
+        json=[
+            chat("a"),
+            *bad,
+            chat(
+                "b", "NUL \x00 and half \ud83d".encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            ),
+        ],
+    )
+    rejected = response.json()["rejected"]
+    assert (response.status_code, [each["position"][:12] for each in rejected]) == (
+        200,
+        ["item 2", "item 3", "item 4", "item 5", "conversation"],
+    )
+    assert "more than one date" in rejected[2]["cause"]
+    assert sorted(ids(traffic)) == ["a", "b"]
+    assert traffic.post("conversations", json=bad[0]).status_code == 400
+
+
+def test_half_an_emoji_does_not_lose_a_conversation(traffic):
+    body = b'\xef\xbb\xbf{"id": "c", "messages": [{"role": "user", "content": "cut \\ud83d \\\\ud83d \\ud83d\\ude00"}]}'
+    assert traffic.post(
+        "conversations", content=gzip.compress(body), headers={"content-encoding": "gzip"}
+    ).is_success
+    assert said(traffic.conversations()[0]) == ["cut \ufffd \\ud83d 😀"]
+
+
+@pytest.mark.parametrize(
+    ("body", "headers", "status", "saying"),
+    [
+        (b"{", {}, 400, "not JSON"),
+        (b"[" * 101 + b"]" * 101, {}, 413, "100 levels"),
+        (b"[" + b"{}," * 1_100_000 + b"{}]", {}, 413, "2,000,000 values"),
+        (gzip.compress(b" " * (200 << 20), 1), {"content-encoding": "gzip"}, 413, "once decompressed"),
+        (b" " * (33 << 20), {}, 413, "32 MiB"),
+        (b"{}", {"content-encoding": "gzip"}, 400, "not gzip"),
+        (b"{}", {"authorization": "Bearer wrong"}, 401, "not known"),
+    ],
+    ids=["garbage", "deep", "wide", "explosive", "large", "mislabelled", "wrong key"],
+)
+def test_a_body_that_cannot_be_taken_is_refused_with_its_cause(traffic, body, headers, status, saying):
+    response = traffic.post("conversations", headers, content=body)
+    assert (response.status_code, saying in response.json()["error"]["message"]) == (status, True)
+
+
+def test_another_workspaces_key_cannot_send(duet, traffic):
+    headers = Traffic(duet.new_workspace()).headers
+    assert traffic.post("conversations", headers, json=chat("c")).status_code == 404
+
+
+def test_search_filters_and_paging(traffic):
+    traffic.send(
+        chat("old", 'Où est le "CAFÉ"? 100%', answer(), started_at=ago(days=3), outcomes={"resolved": True}),
+        chat(
+            "tool",
+            "Hi",
+            answer(None, "gpt-4o-mini") | calls(("track", {"code": "P77"})),
+            started_at=ago(days=2),
+            outcomes={"resolved": False},
+        ),
+        chat("new", "Hi", answer(step="router"), started_at=ago(days=1)),
+    )
+    assert ids(traffic) == ["new", "tool", "old"]
+    for where, expected in [
+        ({"search": '"café"'}, ["old"]),
+        ({"search": "%"}, ["old"]),
+        ({"search": "p77"}, ["tool"]),
+        ({"search": "assistant"}, []),
+        ({"search": "new"}, ["new"]),
+        ({"model": "gpt-4o-mini"}, ["tool"]),
+        ({"step": "router"}, ["new"]),
+        ({"source": "otel"}, []),
+        ({"outcome": "resolved"}, ["tool", "old"]),
+        ({"outcome": "resolved", "happened": False}, ["tool"]),
+        ({"since": ago(hours=60), "until": ago(hours=30)}, ["tool"]),
+    ]:
+        assert ids(traffic, **where) == expected, where
+
+    same_moment = ago(hours=1)
+    traffic.send(*(chat(f"same-{number}", started_at=same_moment) for number in range(60)))
+    assert len(set(ids(traffic))) == 63
+    assert traffic.team.ask(f'{{ conversations(agent: "{traffic.uid}", first: 1) {{ totalCount }} }}') == {
+        "totalCount": 63
+    }
+
+
+async def test_nothing_sensitive_reaches_the_database_and_placeholders_agree_across_traces(
+    traffic, duet_database_url
+):
+    traffic.team.mutate("setPrivacy", redactedKeys=["dob"], redactedPatterns=[r"MRN-(\d+)"])
+    secrets = [
+        "ada.k@corp.test",
+        "4111 1111 1111 1111",
+        "1984-07-29",
+        "88220011",
+        "help@shop.test",
+        "+442079460958",
+    ]
+    first = 'I am ada.k@corp.test, card 4111 1111 1111 1111, {"dob": "1984-07-29"}, MRN-88220011'
+    prompt = Turn("system", "Send them to help@shop.test.")
+    early = model_span("s", first, "Noted", parent="root", metadata={"metadata.email": "ada.k@corp.test"})
+    early.input.insert(0, prompt)
+    traffic.upload(early)
+    traffic.upload(
+        model_span(
+            "s",
+            first,
+            "Noted",
+            "Again",
+            "ADA.K@corp.test it is",
+            trace="t2",
+            second=5,
+            conversation="+442079460958",
+        )
+    )
+    traffic.upload(Fragment("t", "root", conversation="+442079460958"))
+    traffic.send(
+        chat("other", first, config={"tools": [{"name": "mail", "description": "Mails help@shop.test"}]})
+    )
+
+    assert [secret for secret in secrets if secret in await everything_stored(duet_database_url)] == []
+    by_phone = traffic.team.ask(
+        f'{{ conversation(agent: "{traffic.uid}", id: "+442079460958") {{ {Traffic.WHOLE} }} }}'
+    )
+    opening, _, _, closing = said(by_phone)
+    placeholder = by_phone["metadata"]["metadata.email"]
+    assert (placeholder in opening, closing) == (True, f"{placeholder} it is")
+    assert placeholder not in said(traffic.conversations(search="other")[0])[0]
+
+
+async def test_deleting_a_conversation_takes_its_text_its_prompt_and_its_figures(
+    traffic, duet_database_url, refused
+):
+    span = model_span("s", "Forget these words", "Yes", conversation="gone")
+    span.input.insert(0, Turn("system", "A prompt only for Zebedee"))
+    traffic.upload(span)
+    traffic.send(chat("kept"))
+    uid = traffic.conversations(search="gone")[0]["uid"]
+    with refused("FORBIDDEN"):
+        traffic.team.with_key("MEMBER")[0].mutate("deleteConversation", uid=uid)
+    traffic.team.mutate("deleteConversation", uid=uid)
+    stored = await everything_stored(duet_database_url)
+    assert ("Forget these words" in stored, "Zebedee" in stored) == (False, False)
+    assert (ids(traffic), traffic.spend()["total"], traffic.spend()["conversations"]) == (
+        ["kept"],
+        "0.0035",
+        1,
+    )
+
+
+async def test_retention_drops_text_and_keeps_the_figures(traffic, duet_database_url):
+    traffic.declare("resolved", field="scores.solved")
+    old = model_span("s", "Words past their time", "Yes", second=-10 * 86_400, metadata={"scores.solved": 1})
+    old.input.insert(0, Turn("system", "A prompt past its time"))
+    traffic.upload(old)
+    traffic.send(chat("recent"))
+    before = traffic.spend()
+    traffic.team.mutate("setPrivacy", retention={"days": 7})
+    eventually(lambda: traffic.conversations()[1]["textDropped"])
+
+    traffic.upload(old)
+    recent, dropped = traffic.conversations()
+    assert (said(recent), said(dropped), dropped["turnCount"]) == (["Hi", "Hello"], [], 2)
+    assert (dropped["cost"], dropped["outcomes"][0]["happened"]) == ("0.0035", True)
+    assert traffic.spend() | {"since": None} == before | {"since": None}
+    assert "past" not in (await everything_stored(duet_database_url)).replace("paste", "")
+
+
+def test_a_mapping_reads_outcomes_from_stored_conversations_and_new_ones(traffic):
+    def outcomes():
+        return {c["id"]: [each["happened"] for each in c["outcomes"]] for c in traffic.conversations()}
+
+    traffic.send(chat("high", metadata={"stars": 5}), chat("vague", metadata={"stars": "n/a"}))
+    traffic.send(chat("told", metadata={"stars": 1}, outcomes={"happy": True}))
+    traffic.declare("happy", field="metadata.stars", atLeast="4")
+    traffic.send(chat("low", metadata={"stars": "2"}))
+    eventually(lambda: outcomes() == {"high": [True], "vague": [], "told": [True], "low": [False]})
+    traffic.team.mutate("mapOutcome", agent=traffic.uid, outcome="happy", rule=None)
+    eventually(lambda: outcomes() == {"high": [], "vague": [], "told": [True], "low": []})
+
+
+def test_only_a_declared_outcome_can_be_mapped(traffic, refused):
+    with refused("INVALID_INPUT", "declares no outcome"):
+        traffic.team.mutate("mapOutcome", agent=traffic.uid, outcome="happy", rule={"field": "x"})
+
+
+@pytest.mark.parametrize(
+    "setting", [{"redactedPatterns": ["("]}, {"redactedPatterns": ["a*"]}, {"retention": {"days": 0}}]
+)
+def test_an_impossible_privacy_setting_is_refused(team, refused, setting):
+    with refused("INVALID_INPUT"):
+        team.mutate("setPrivacy", **setting)
+
+
+def test_deleting_an_agent_ends_its_runs_and_refunds_nothing(team, model, provider, refused):
+    name = model(lambda call: "Yes.")
+    agent = team.apply(name)["agent"]["uid"]
+    team.check(name)
+    team.mutate(
+        "importItems",
+        agent=agent,
+        source="chat",
+        items=json.dumps({"type": "record", "id": "c", "ended": True}),
+    )
+    team.start_check(model(held_until(threading.Event(), "Yes.")))
+    eventually(lambda: team.simulated()["used"] == 9)
+    team.mutate("deleteAgent", agent=agent)
+    with refused("NOT_FOUND"):
+        team.ask(f'{{ conversations(agent: "{agent}") {{ totalCount }} }}')
+    assert (team.simulated()["used"] >= 9, team.simulated()["reserved"]) == (True, 0)
+    eventually(lambda: provider.open_calls == 0)
