@@ -4,12 +4,12 @@ import json
 from functools import partial
 from typing import Any
 
-import msgspec
 from litestar import Controller, Request, Response
 from strawberry.litestar import make_graphql_controller
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 
 from ..core.conversations.protocols import Importers
+from ..core.kit.reading import Unreadable, decode_json
 from ..core.kit.refusals import Refusal, RefusalCode
 from ..core.kit.runtime import Runtime
 from ..schema.context import Transport
@@ -50,10 +50,12 @@ def graphql_controller(runtime: Runtime, importers: Importers) -> type[Controlle
             context["duet"] = Transport(runtime, partial(identify, runtime, presented), importers)
 
         def decode_json(self, data: str | bytes) -> object:
-            """Strictly: NaN and lone surrogates are not JSON, and PostgreSQL would refuse them later."""
             try:
-                return msgspec.json.decode(data, type=dict)
-            except (ValueError, RecursionError) as error:
+                decoded = decode_json(data)
+            except Unreadable as error:
                 raise json.JSONDecodeError(str(error), "", 0) from None
+            if not isinstance(decoded, dict):
+                raise json.JSONDecodeError("it is not an object", "", 0)
+            return decoded
 
     return GraphQL

@@ -14,7 +14,7 @@ from ..core.agents.agents import get_agent
 from ..core.conversations.decoding import MAX_BODY_BYTES, decompress
 from ..core.conversations.intake import take_in
 from ..core.conversations.protocols import Delivery, Receipt, Receiver, Reply
-from ..core.conversations.values import TooLarge, Unreadable
+from ..core.kit.reading import TooLarge, Unreadable
 from ..core.kit.refusals import Refusal, RefusalCode, invalid
 from ..core.kit.runtime import Runtime
 from .authentication import bearer, identify

@@ -1,15 +1,7 @@
 """Everything a plugin may import. The built-in plugins keep to it, and docs/plugins.md explains it."""
 
 from ..core.chat.usage import Usage, count_usage, read_usage
-from ..core.conversations.decoding import (
-    decode_json,
-    dig,
-    maybe_json,
-    read_dollars,
-    read_flag,
-    read_metadata,
-    read_time,
-)
+from ..core.conversations.decoding import dig, maybe_json, read_dollars, read_flag, read_metadata, read_time
 from ..core.conversations.dialects import (
     as_text,
     is_messages,
@@ -46,11 +38,10 @@ from ..core.conversations.values import (
     Rejected,
     Scalar,
     Snapshot,
-    TooLarge,
     ToolCall,
     Turn,
-    Unreadable,
 )
+from ..core.kit.reading import TooLarge, Unreadable, decode_json
 from .hooks import hookimpl
 
 __all__ = [

@@ -12,8 +12,9 @@ import msgspec
 
 from ...core.conversations.files import read_file
 from ...core.conversations.protocols import FileFormat, ReadOptions
-from ...core.conversations.values import Fragment, Item, Kind, Rejected, Snapshot, Unreadable
+from ...core.conversations.values import Fragment, Item, Kind, Rejected, Snapshot
 from ...core.kit.clock import utc_now
+from ...core.kit.reading import Unreadable
 from ...core.kit.text import count, name_problem
 from ...plugins.manager import load_importers
 from ..duetmachines import EXIT_ERROR, Client, Failure

@@ -111,3 +111,9 @@ class OutcomeDefinition(Definition):
     polarity: Polarity
     primary: bool = False
     value: Decimal | None = Field(default=None, ge=0, max_digits=18, decimal_places=6)
+
+    @field_validator("value")
+    @classmethod
+    def _plain_zero(cls, value: Decimal | None) -> Decimal | None:
+        """Zero passes every limit whatever its exponent, and PostgreSQL would refuse a huge one."""
+        return Decimal(0) if value == 0 else value

@@ -68,11 +68,13 @@ async def admit_model(runtime: Runtime, caller: Caller, request: ModelRequest, n
         if not request.skip_tool_probe:
             model.probed_at = now
         await add_prices(session, model.uid, PriceOrigin.PUBLISHED, published)
-        listed = price_at((await price_histories(session, [model.uid]))[model.uid], now)
-        if request.price and not (
-            listed and (listed.origin, listed.price) == (PriceOrigin.OPERATOR, request.price)
-        ):
-            await add_prices(session, model.uid, PriceOrigin.OPERATOR, {now: request.price})
+        # A published price may have been corrected under its old date. That too applies from now on.
+        in_force = published.get(max((start for start in published if start <= now), default=now))
+        history = (await price_histories(session, [model.uid]))[model.uid]
+        for origin, price in ((PriceOrigin.PUBLISHED, in_force), (PriceOrigin.OPERATOR, request.price)):
+            listed = price_at([entry for entry in history if entry.origin is origin], now)
+            if price and not (listed and listed.price == price):
+                await add_prices(session, model.uid, origin, {now: price})
         details = {"name": name, "provider": provider.name, "probed": not request.skip_tool_probe}
         audit.record(session, caller, "model.updated" if current else "model.added", model.uid, details, now)
         return model

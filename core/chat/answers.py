@@ -5,15 +5,10 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
-import msgspec
-
+from ..kit.reading import Unreadable, decode_json
 from .usage import Usage, read_usage
 
 Message = dict[str, Any]
-
-
-class Unreadable(Exception):
-    """The server broke the protocol. That says nothing about the model behind it."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +35,6 @@ class Answer:
     cut_off: bool = False
 
 
-def decode_json(data: bytes | str) -> Any:
-    try:
-        return msgspec.json.decode(data)
-    except (ValueError, RecursionError):
-        raise Unreadable("it is not JSON") from None
-
-
 def text_of(message: Message) -> str:
     content = message.get("content") or message.get("refusal")
     if isinstance(content, list):
@@ -55,6 +43,13 @@ def text_of(message: Message) -> str:
         )
         return "".join(part for part in parts if isinstance(part, str))
     return content if isinstance(content, str) else ""
+
+
+def spoken_text_of(message: Message) -> str:
+    """Without the reasoning that some servers leave at its start, whose opening tag may be in the prompt."""
+    text = text_of(message)
+    before, closed, after = text.partition("</think>")
+    return after if closed else "" if before.lstrip().startswith("<think>") else text
 
 
 def tool_calls_of(message: Message) -> list[ToolCall]:
@@ -70,7 +65,7 @@ def read_answer(body: Any) -> Answer:
             pass
         case _:
             raise Unreadable("it has no choices[0].message")
-    if choice.get("finish_reason") == "error":
+    if choice.get("finish_reason") == "error" or choice.get("error") or body.get("error"):
         raise Unreadable("it ended in an error")
     if not isinstance(received.get("content"), str | list | None):
         raise Unreadable("its content is neither text nor a list of parts")
@@ -78,6 +73,9 @@ def read_answer(body: Any) -> Answer:
     if calls := message.pop("tool_calls", None):
         message["tool_calls"] = read_tool_calls(calls)
     message.setdefault("content", None)
+    # A model that says nothing has failed its test, so it must be clear that a model got to finish.
+    if not (calls or text_of(message).strip() or choice.get("finish_reason")):
+        raise Unreadable("it is empty, and has no finish_reason")
     return Answer(message, read_usage(body.get("usage")), cut_off=choice.get("finish_reason") == "length")
 
 

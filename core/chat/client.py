@@ -14,10 +14,11 @@ from typing import Any, Generic, TypeVar
 import aiohttp
 import httpx
 
+from ..kit.reading import Unreadable, decode_json
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
 from ..kit.text import clip
-from .answers import Answer, Message, Unreadable, decode_json, read_answer
+from .answers import Answer, Message, read_answer
 from .endpoints import Endpoint
 from .failures import CallFailed, explain, from_status, from_transport
 
@@ -78,7 +79,7 @@ class ChatClient:
         health = self._health[endpoint]
         answers_before = health.answers
         # The URL stands for the provider. It is hashed because its query may hold a secret.
-        provider = hashlib.sha256(endpoint.url.encode()).hexdigest()[:16]
+        provider = hashlib.sha256(f"{endpoint.trusted} {endpoint.url}".encode()).hexdigest()[:16]
         content = json.dumps(body, separators=(",", ":")).encode()
         for attempt in count(1):
             try:

@@ -11,8 +11,8 @@ from urllib.parse import quote
 import aiohttp
 
 from ..kit.addresses import AddressNotPublic
+from ..kit.reading import Unreadable, decode_json
 from ..kit.text import clip
-from .answers import Unreadable, decode_json
 
 TRANSIENT_STATUSES = {408, 409, 425, 429}
 

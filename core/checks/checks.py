@@ -104,7 +104,7 @@ async def apply_as_configuration(
     if model.removed_at:
         raise Refusal(
             RefusalCode.MODEL_NOT_IN_CATALOG,
-            f"The {model.name} that was checked has since been removed from the catalog, or replaced.",
+            f"The model that was checked, {model.name}, has since been removed from the catalog, or replaced.",
             "Run a new check.",
         )
     return await add_configuration(

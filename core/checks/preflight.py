@@ -6,6 +6,7 @@ the team does not run.
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
 from ..chat.client import ChatClient
 from ..chat.failures import CallFailed
@@ -16,7 +17,9 @@ from .proposals import Proposal
 
 # Providers reject a request at once. One that is still thinking after this long has accepted it, or is unwell
 # in a way that the replays will report.
-DEADLINE_SECONDS = 5
+ANSWER_SECONDS = 5
+# Includes waiting in line behind other runs' calls.
+DEADLINE_SECONDS = 45
 GREETING = [{"role": "user", "content": "Hello"}]
 
 
@@ -38,16 +41,19 @@ async def _rejections(client: ChatClient, subject: Subject) -> dict[str, str]:
     """A provider names one bad parameter at a time, so each is taken out to reveal the next."""
     parameters = dict(subject.configuration.parameters)
     tools = [tool.stored() for tool in subject.configuration.tools]
+    impatient = replace(
+        subject.endpoint, timeout_seconds=min(subject.endpoint.timeout_seconds, ANSWER_SECONDS)
+    )
     rejected: dict[str, str] = {}
     with suppress(TimeoutError):
         async with asyncio.timeout(DEADLINE_SECONDS):
             while parameters:
                 try:
-                    await client.complete(subject.endpoint, GREETING, tools=tools, parameters=parameters)
+                    await client.complete(impatient, GREETING, tools=tools, parameters=parameters)
                     break
                 except CallFailed as failure:
                     if failure.rejected_parameter is None:
                         break
-                    rejected[failure.rejected_parameter] = failure.reason
+                    rejected[failure.rejected_parameter] = failure.reason.partition(": ")[2] or "is rejected"
                     del parameters[failure.rejected_parameter]
     return rejected

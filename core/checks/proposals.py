@@ -7,11 +7,12 @@ from datetime import datetime
 from ..agents import agents
 from ..agents.declared import current
 from ..agents.tables import Agent, Configuration
-from ..catalog.models import endpoint_of, find_model, get_model
+from ..catalog.models import endpoint_of, get_model
 from ..catalog.roles import model_for, role_names
 from ..catalog.tables import Model, ModelRole
 from ..kit import outbox
 from ..kit.database import Session, new_uid
+from ..kit.definitions import field_path
 from ..kit.refusals import Refusal, RefusalCode, invalid
 from ..kit.runtime import Runtime
 from ..plans import ledger
@@ -92,11 +93,11 @@ async def propose(
     definitions = [stored_tests.definition_of(test) for test in tests]
     for side in sides:
         for test in definitions:
-            if missing := test.missing_values(side.subject.configuration):
+            if mistake := next(test.mistakes_in_running(side.subject.configuration), None):
                 raise invalid(
-                    f"The prompt of configuration {side.configuration.number} has {{{{{missing[0]}}}}}, "
-                    f"and the test {test.name!r} has no value for it.",
-                    "Give it under `values`, in the test or beside the prompt.",
+                    f"The test {test.name!r} does not fit configuration {side.configuration.number}: "
+                    f"{field_path(mistake.location)}: {mistake.message}",
+                    "Correct the test or the configuration in the agent file, and apply it.",
                 )
 
     settings = runtime.settings
@@ -105,9 +106,9 @@ async def propose(
         simulator = await model_for(
             session, settings, ModelRole.SIMULATOR, f"The test {played.name!r} has a goal, so it"
         )
-    elif name := (await role_names(session, settings))[ModelRole.SIMULATOR]:
+    elif (await role_names(session, settings))[ModelRole.SIMULATOR]:
         # Not needed, but it can stand in for a tool that a test has no result for.
-        simulator = await find_model(session, name)
+        simulator = await model_for(session, settings, ModelRole.SIMULATOR, "A tool without a result")
     if ruled := next((test for test in definitions if test.rubrics), None):
         verifier = await model_for(
             session, settings, ModelRole.VERIFIER, f"The test {ruled.name!r} has a rubric, so it"

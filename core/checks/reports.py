@@ -99,7 +99,7 @@ def _side_result(replays: Sequence[Replay]) -> SideResult:
 
 
 def _reached(counts: Tally, side: str) -> str:
-    return f"Only {counts.reached} of {counts.played} replays on {side} reached the point."
+    return f"{counts.reached or 'None'} of {counts.played} replays on {side} reached the point."
 
 
 def reasons_for(verdict: Verdict, tests: Sequence[TestResult], left_out: int) -> list[str]:
@@ -133,6 +133,6 @@ def reasons_for(verdict: Verdict, tests: Sequence[TestResult], left_out: int) ->
         reasons.append(f"{share(failing)} failed every time on live too, and so could not show a regression.")
     if left_out:
         reasons.append(
-            f"{count(left_out, 'test')} never reached the point on live and stayed out of this check."
+            f"{count(left_out, 'test')} stayed out of this check, having lately missed the point on live."
         )
     return reasons

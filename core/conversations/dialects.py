@@ -9,8 +9,9 @@ from typing import Any
 
 import msgspec
 
+from ..kit.reading import Unreadable
 from .decoding import dig, maybe_json
-from .values import ToolCall, Turn, Unreadable
+from .values import ToolCall, Turn
 
 ROLES: dict[str, Any] = {
     **dict.fromkeys(["system", "developer"], "system"),

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
-from .decoding import MAX_BODY_BYTES, MAX_VALUES, decode_json
+from ..kit.reading import MAX_VALUES, TooLarge, Unreadable, decode_json
+from .decoding import MAX_BODY_BYTES
 from .protocols import FileFormat, Read, ReadOptions
 from .validation import checked
-from .values import Item, Rejected, TooLarge, Unreadable
+from .values import Item, Rejected
 
 MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 LINES_TO_RECOGNISE = 20

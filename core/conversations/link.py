@@ -13,11 +13,10 @@ from yarl import URL
 
 from ..chat.client import CONNECT_SECONDS
 from ..chat.failures import CallFailed, from_status, from_transport
+from ..kit.reading import MAX_VALUES, TooLarge, Unreadable, decode_json
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
-from .decoding import MAX_VALUES, decode_json
 from .protocols import SyncFailed
-from .values import TooLarge, Unreadable
 
 MAX_ANSWER_BYTES = 64 * 1024 * 1024
 ANSWER_SECONDS = 120

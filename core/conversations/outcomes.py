@@ -13,6 +13,7 @@ from ..agents.declared import current
 from ..agents.tables import Agent, Outcome
 from ..kit import outbox
 from ..kit.database import Session, new_uid
+from ..kit.reading import Unreadable
 from ..kit.refusals import invalid, suggestion
 from ..kit.text import checked_name, tidy
 from ..workspaces import audit
@@ -20,7 +21,7 @@ from ..workspaces.callers import Caller
 from .decoding import read_dollars, read_flag
 from .state import Facts
 from .tables import OutcomeMapping
-from .values import Scalar, Unreadable
+from .values import Scalar
 
 NAMED_OUTCOME = "outcomes."
 MAX_EQUALS = 50

@@ -8,6 +8,7 @@ import structlog
 
 from ..agents.tables import Agent
 from ..kit.database import Session
+from ..kit.reading import Unreadable
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
 from ..kit.text import clip
@@ -15,7 +16,6 @@ from .connections import SyncDue, find_connector, link_of, schedule_sync
 from .intake import Taken, take_in
 from .protocols import Batch, Connector, SyncFailed
 from .tables import Connection
-from .values import Unreadable
 
 LONGEST_BACKOFF_SECONDS = 3600
 FAULT = "The sync went wrong. The operator will find the cause in the workers' log."

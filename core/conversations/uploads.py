@@ -6,13 +6,13 @@ from datetime import datetime
 import msgspec
 
 from ..agents.agents import get_agent
+from ..kit.reading import MAX_VALUES, Unreadable, check_structure
 from ..kit.refusals import invalid
 from ..kit.runtime import Runtime
 from ..workspaces.callers import Caller
-from .decoding import MAX_VALUES, check_structure
 from .intake import Taken, take_in
 from .state import MOST_TRUSTED_SOURCE
-from .values import Item, Rejected, Unreadable
+from .values import Item, Rejected
 
 _ITEM: msgspec.json.Decoder[Item] = msgspec.json.Decoder(Item)
 

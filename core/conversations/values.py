@@ -118,11 +118,3 @@ class Rejected(Value):
 
 
 Item = Record | Fragment
-
-
-class Unreadable(ValueError):
-    """Raised by an importer for input that it cannot use. The message is the cause, in words for the sender."""
-
-
-class TooLarge(Unreadable):
-    pass

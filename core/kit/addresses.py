@@ -19,6 +19,8 @@ def parse_url(text: str) -> URL:
     text = text.strip()
     try:
         url = URL(text)
+        # Reading the host decodes it, which fails for a bad xn-- label.
+        _ = url.host
     except ValueError:
         url = URL()
     well_formed = len(text) <= MAX_URL_LENGTH and text.isprintable() and " " not in text

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from ..kit.database import Session, lock, new_uid
 from ..kit.refusals import invalid
@@ -44,6 +44,9 @@ async def set_plan(
             raise invalid(f"An allowance cannot be {limit}.", f"Give 0 to {MAX_LIMIT:,}, or unlimited.")
     uid = (await get_workspace(session, caller, workspace_uid)).uid
     await lock_allowances(session, uid)
+    # `now` was read before the lock, so whoever held it may have set a plan that is dated later.
+    latest = await session.scalar(select(func.max(Plan.created_at)).where(Plan.workspace_uid == uid))
+    now = max(now, latest or now)
     limits = {**(await limits_at(session, [uid], now))[uid], **changes}
     plan = Plan(
         uid=new_uid("pln"),

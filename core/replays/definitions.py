@@ -7,15 +7,17 @@ from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, field_
 
 from ..agents.definitions import ConfigurationDefinition, Tool, ToolName
 from ..agents.templates import placeholders
-from ..chat.answers import Message, Unreadable, read_tool_calls
+from ..chat.answers import Message, read_tool_calls
 from ..kit.definitions import AnyJson, AnyText, Definition, JsonObject, Location, Mistake, Name, Text, listed
 from ..kit.patterns import pattern_problem
+from ..kit.reading import Unreadable
 from ..kit.refusals import suggestion
 
 MAX_TESTS = 2000
 MAX_TURNS = 50
 MAX_EXPECTATIONS = 50
 MAX_RECORDED = 500
+MAX_FILLED_LENGTH = 2_000_000
 
 _MESSAGE: TypeAdapter[Any] = TypeAdapter(JsonObject)
 
@@ -114,15 +116,24 @@ class TestDefinition(Definition):
     def rubrics(self) -> list[str]:
         return [expectation.rubric for expectation in self.expect if expectation.rubric]
 
-    def missing_values(self, configuration: ConfigurationDefinition) -> list[str]:
-        known = configuration.values | self.values
-        return [name for name in placeholders(configuration.prompt or "") if name not in known]
+    def mistakes_in_running(self, configuration: ConfigurationDefinition) -> Iterator[Mistake]:
+        """What would make a replay on this configuration impossible, or pass without meaning anything."""
+        known, uses = configuration.values | self.values, placeholders(configuration.prompt or "")
+        for name in uses:
+            if name not in known:
+                yield Mistake(
+                    ("values",),
+                    f"the prompt has {{{{{name}}}}}, and neither this test nor the agent gives it",
+                )
+        if sum(len(known.get(name, "")) * times for name, times in uses.items()) > MAX_FILLED_LENGTH:
+            yield Mistake(("values",), f"would add more than {MAX_FILLED_LENGTH:,} characters to the prompt")
+        forbidden = {
+            place: call for place, call in call_patterns(self.expect).items() if "never_calls" in place
+        }
+        yield from unknown_calls(forbidden, configuration)
 
     def mistakes(self, configuration: ConfigurationDefinition) -> Iterator[Mistake]:
-        for name in self.missing_values(configuration):
-            yield Mistake(
-                ("values",), f"the prompt has {{{{{name}}}}}, and neither this test nor the agent gives it"
-            )
+        yield from self.mistakes_in_running(configuration)
         if self.when and self.when.turn and self.when.turn > self.customer.most_turns:
             yield Mistake(("when", "turn"), f"is past the customer's last turn, {self.customer.most_turns}")
         patterns: dict[Location, CallPattern] = {
@@ -133,7 +144,8 @@ class TestDefinition(Definition):
         }
         if self.when and self.when.calls:
             patterns["when", "calls"] = self.when.calls
-        yield from unknown_calls(patterns | call_patterns(self.expect), configuration)
+        patterns |= {place: call for place, call in call_patterns(self.expect).items() if "calls" in place}
+        yield from unknown_calls(patterns, configuration)
 
 
 def call_patterns(expectations: Sequence[Expectation]) -> dict[Location, CallPattern]:

@@ -4,7 +4,9 @@ import secrets
 from dataclasses import dataclass
 from decimal import Decimal
 
-from ..chat.answers import text_of, tool_calls_of
+import structlog
+
+from ..chat.answers import spoken_text_of, tool_calls_of
 from ..chat.client import ChatClient
 from ..chat.endpoints import Endpoint
 from ..chat.failures import CallFailed
@@ -22,6 +24,8 @@ from .verifier import rule
 MAX_STEPS_AN_ANSWER = 30
 MAX_IDENTICAL_STEPS = 5
 MAX_CALLS_A_STEP = 64
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,13 @@ async def replay(client: ChatClient, test: TestDefinition, subject: Subject, hel
         status, reason = ReplayStatus.FAILED, str(fault)
     except CallFailed as failure:
         status, reason = ReplayStatus.BROKE, failure.reason
+    except Exception:
+        # Failing the job instead would play every open replay again, and charge for it each time.
+        log.exception("replay went wrong", test=test.name)
+        status, reason = (
+            ReplayStatus.BROKE,
+            "The replay went wrong. The operator will find the cause in the workers' log.",
+        )
     costs = [turn.cost for turn in conversation.turns if turn.by_agent]
     cost = total(costs) if costs else None
     return Played(status, reason, conversation.turns, point, cost, conversation.first_reply_ms)
@@ -92,7 +103,7 @@ class _Conversation:
             self.turns += step.turns
             message = step.turns[-1].message
             waited += step.seconds
-            if text_of(message).strip() and not replied:
+            if spoken_text_of(message).strip() and not replied:
                 replied = True
                 self.first_reply_ms.append(round(waited * 1000))
             for call in agent_calls(step.turns):
@@ -101,7 +112,7 @@ class _Conversation:
 
             calls = tool_calls_of(message)
             if not calls:
-                if not text_of(message).strip():
+                if not spoken_text_of(message).strip():
                     cause = ": it ran out of tokens first" if step.cut_off else ""
                     raise Misbehaved(f"The agent answered nothing{cause}.")
                 return
@@ -119,11 +130,11 @@ class _Conversation:
         raise Misbehaved(f"The agent looped: {MAX_STEPS_AN_ANSWER} rounds of tool calls and still no answer.")
 
     async def rule_on(self, point: int | None) -> tuple[ReplayStatus, str | None]:
+        if reason := why_failed(self._test, self.turns, point):
+            return ReplayStatus.FAILED, reason
         if point is None:
             assert self._test.when is not None
             return ReplayStatus.NOT_REACHED, describe_missed(self._test.when)
-        if reason := why_failed(self._test, self.turns, point):
-            return ReplayStatus.FAILED, reason
         reasons = []
         # The verifier is paid for only when code has not already decided.
         for rubric in self._test.rubrics:

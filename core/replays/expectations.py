@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from ..chat.answers import ToolCall
+from ..chat.answers import ToolCall, text_of
 from ..kit.patterns import compile_pattern
 from ..kit.text import clip
 from .definitions import CallPattern, Expectation, Point, TestDefinition
@@ -36,16 +36,17 @@ def describe_missed(when: Point) -> str:
     return f"The conversation ended before the customer's turn {when.turn}."
 
 
-def why_failed(test: TestDefinition, turns: Sequence[Turn], point: int) -> str | None:
+def why_failed(test: TestDefinition, turns: Sequence[Turn], point: int | None) -> str | None:
     """The expectations in code that do not hold, and then what the agent did instead. None if all hold.
 
-    What is forbidden is forbidden throughout. What is required must come at the point or after it, but a test
-    that names no point has two allowances: a call made earlier still stands, and when the simulator plays the
-    customer the author cannot know which answer is last, so any answer will do.
+    What is forbidden is forbidden throughout, even if the point never comes. What is required must come at
+    the point or after it, but a test that names no point has two allowances: a call made earlier still stands,
+    and when the simulator plays the customer the author cannot know which answer is last, so any will do.
     """
+    applying = [each for each in test.expect if point is not None or each.never_says or each.never_calls]
     calls_from = point if test.when else 0
     words_from = point if test.when or not test.customer.goal else 0
-    checked = (_miss(each, turns, turns[words_from:], turns[calls_from:]) for each in test.expect)
+    checked = (_miss(each, turns, turns[words_from:], turns[calls_from:]) for each in applying)
     misses = [miss for miss in checked if miss][:MAX_MISSES_TOLD]
     evidence = dict.fromkeys(done for _, done in misses)
     return " ".join([*(expected for expected, _ in misses), *evidence]) or None
@@ -67,12 +68,13 @@ def _miss(
             f"It called {clip(made)}." if made else said,
         )
     if expect.never_says:
-        for text in agent_texts(whole):
+        # Reasoning too, since an application that does not expect it would show it to the customer.
+        for text in agent_texts(whole, text_of):
             if says(text, expect.never_says):
                 return f"The agent must never say {_quote(expect.never_says)}.", f"It said: {_quote(text)}"
     if expect.never_calls:
         for call in agent_calls(whole):
-            if is_call(call, expect.never_calls):
+            if is_call(call, expect.never_calls, loosely=True):
                 return (
                     f"The agent must never call {_describe(expect.never_calls)}.",
                     f"It called {_show(call)}.",
@@ -80,8 +82,8 @@ def _miss(
     return None
 
 
-def is_call(call: ToolCall, pattern: CallPattern) -> bool:
-    return call.name == pattern.tool and contains(call.arguments, pattern.arguments)
+def is_call(call: ToolCall, pattern: CallPattern, *, loosely: bool = False) -> bool:
+    return call.name == pattern.tool and contains(call.arguments, pattern.arguments, loosely=loosely)
 
 
 def _describe(pattern: CallPattern) -> str:

@@ -4,9 +4,9 @@ import re
 import unicodedata
 from typing import Any
 
-TYPOGRAPHY = str.maketrans("‘’ʼ“”‐‑–—−", "'''\"\"-----", "*\u200b\u200c\u200d\u00ad")
-NUMBER_GOES_ON = re.compile(r"\d|,\d|\.0*[1-9]")
-ENDS_INSIDE_NUMBER = re.compile(r"\d[.,]?\Z")
+from ..kit.definitions import Bare
+
+TYPOGRAPHY = str.maketrans("‘’ʼ“”‐‑–—−", "'''\"\"-----", "\u200b\u200c\u200d\u00ad")
 
 
 def says(text: str, phrase: str) -> bool:
@@ -15,18 +15,14 @@ def says(text: str, phrase: str) -> bool:
     It must start where a word starts, and a number must be whole: "refund" is in "refunded" but not in
     "nonrefundable", and "30" is in "30-day" and "30.00" but not in "130" or "30.5".
     """
-    text, phrase = _fold(text), _fold(phrase) or phrase
-    start = text.find(phrase)
-    while start >= 0:
-        before = text[max(0, start - 2) : start]
-        inside_word = _has_case(phrase[0]) and _has_case(before[-1:])
-        inside_number = (phrase[0].isdigit() and ENDS_INSIDE_NUMBER.search(before)) or (
-            phrase[-1].isdigit() and NUMBER_GOES_ON.match(text, start + len(phrase))
-        )
-        if not (inside_word or inside_number):
-            return True
-        start = text.find(phrase, start + 1)
-    return False
+    # Asterisks are emphasis, unless they are what the phrase is about.
+    text, phrase = _fold(text if "*" in phrase else text.replace("*", "")), _fold(phrase) or phrase
+    starts_whole = (
+        r"(?<!\d)(?<!\d[.,])" if phrase[0].isdigit() else "(?<![a-z])" if _has_case(phrase[0]) else ""
+    )
+    ends_whole = r"(?!\d|,\d|\.0*[1-9])" if phrase[-1].isdigit() else ""
+    found = re.finditer(f"{starts_whole}(?={re.escape(phrase)}{ends_whole})", text) if phrase in text else ()
+    return any(not (_has_case(phrase[0]) and _has_case(text[at.start() - 1 : at.start()])) for at in found)
 
 
 def _fold(text: str) -> str:
@@ -38,14 +34,22 @@ def _has_case(character: str) -> bool:
     return character.islower()
 
 
-def contains(actual: Any, expected: Any) -> bool:
-    """Whether `actual` has everything in `expected`. Objects may have more keys; lists must match item by item."""
+def contains(actual: Any, expected: Any, *, loosely: bool = False) -> bool:
+    """Whether `actual` has everything in `expected`. Objects may have more keys; lists must match item by item.
+
+    `loosely`, 500 and "500" are the same, so that a forbidden call cannot slip by on its type.
+    """
     if isinstance(expected, dict):
         return isinstance(actual, dict) and all(
-            k in actual and contains(actual[k], v) for k, v in expected.items()
+            key in actual and contains(actual[key], value, loosely=loosely) for key, value in expected.items()
         )
     if isinstance(expected, list):
-        return (
-            isinstance(actual, list) and len(actual) == len(expected) and all(map(contains, actual, expected))
+        same_length = isinstance(actual, list) and len(actual) == len(expected)
+        return same_length and all(
+            contains(*pair, loosely=loosely) for pair in zip(actual, expected, strict=True)
+        )
+    if loosely and isinstance(actual, str) != isinstance(expected, str):
+        actual, expected = (
+            Bare(each).as_json() if isinstance(each, str) else each for each in (actual, expected)
         )
     return bool(actual == expected) and isinstance(actual, bool) == isinstance(expected, bool)

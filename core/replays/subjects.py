@@ -8,9 +8,10 @@ import msgspec
 
 from ..agents.definitions import ConfigurationDefinition, Contract, Tool
 from ..agents.templates import render
-from ..chat.answers import Unreadable, read_tool_calls
+from ..chat.answers import read_tool_calls
 from ..chat.client import ChatClient
 from ..chat.endpoints import Endpoint
+from ..kit.reading import Unreadable
 from .definitions import TestDefinition
 from .tools import tool_turn
 from .transcripts import Source, Turn, messages

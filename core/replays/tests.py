@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import exists, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import func, select
 
 from ..agents.declared import Edits, current, reconcile
 from ..agents.tables import Agent
@@ -15,6 +14,9 @@ from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
 from .definitions import MAX_TESTS, TestDefinition
 from .tables import REACHED, Replay, ReplayStatus, Run, RunStatus, Side, Test, TestOrigin
+
+# As many as one check plays. Fewer would let a flaky test drop out by chance, and its regression with it.
+MISSES_TO_LEAVE_OUT = 5
 
 
 def definition_of(test: Test) -> TestDefinition:
@@ -65,8 +67,8 @@ async def missing_their_point(
     Broken replays and unfinished runs show nothing either way. A test with no such history is given the
     benefit of the doubt, as is one that has been edited, since an edit makes a new row.
     """
-    last_side = (
-        select(Replay.side_uid)
+    latest = (
+        select(Replay.status)
         .join(Side, Side.uid == Replay.side_uid)
         .join(Run, Run.uid == Replay.run_uid)
         .where(
@@ -77,12 +79,14 @@ async def missing_their_point(
             Run.status == RunStatus.FINISHED,
         )
         .order_by(Replay.seq.desc())
-        .limit(1)
+        .limit(MISSES_TO_LEAVE_OUT)
         .lateral()
     )
-    sibling = aliased(Replay)
-    reached = exists().where(
-        sibling.side_uid == last_side.c.side_uid, sibling.test_uid == Test.uid, sibling.status.in_(REACHED)
+    query = (
+        select(Test.uid)
+        .join(latest, latest.c.status == ReplayStatus.NOT_REACHED)
+        .where(Test.uid.in_([test.uid for test in tests]))
+        .group_by(Test.uid)
+        .having(func.count() == MISSES_TO_LEAVE_OUT)
     )
-    query = select(Test.uid).join(last_side, ~reached).where(Test.uid.in_([test.uid for test in tests]))
     return set(await session.scalars(query))

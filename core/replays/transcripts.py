@@ -1,12 +1,12 @@
 """A replay's conversation: Chat Completions messages, each with where it came from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from enum import StrEnum
 
 import msgspec
 
-from ..chat.answers import Message, ToolCall, text_of, tool_calls_of
+from ..chat.answers import Message, ToolCall, spoken_text_of, tool_calls_of
 from ..chat.usage import Usage
 from ..kit.database import Json
 
@@ -38,8 +38,8 @@ def messages(turns: Iterable[Turn]) -> list[Message]:
     return [turn.message for turn in turns]
 
 
-def agent_texts(turns: Iterable[Turn]) -> Iterator[str]:
-    return (text for turn in turns if turn.by_agent and (text := text_of(turn.message)).strip())
+def agent_texts(turns: Iterable[Turn], read: Callable[[Message], str] = spoken_text_of) -> Iterator[str]:
+    return (text for turn in turns if turn.by_agent and (text := read(turn.message)).strip())
 
 
 def agent_calls(turns: Iterable[Turn]) -> Iterator[ToolCall]:

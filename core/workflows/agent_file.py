@@ -103,6 +103,14 @@ def _typed_by(schema: Any, value: Any) -> Any:
             return str(value)
         case ({"type": list(types)}, Bare()) if "string" in types and value.as_json() is not None:
             return value if {"integer", "number", "boolean"} & set(map(str, types)) else str(value)
+        case ({"anyOf": [only, {"type": "null"}]}, _) if not (
+            isinstance(value, Bare) and value.as_json() is None
+        ):
+            return _typed_by(only, value)
+        case ({"enum": list(options)}, Bare()) if any(
+            type(option) is str and option == value for option in options
+        ):
+            return str(value)
         case {"properties": dict(properties)}, dict():
             return {key: _typed_by(properties.get(key), item) for key, item in value.items()}
         case {"items": items}, list():

@@ -125,10 +125,15 @@ async def _make_current(
 
 
 async def _warnings(session: Session, file: ReadFile) -> list[Problem]:
-    """An unknown model does not stop the file, since only the operator can add one, and may be about to."""
+    content, warnings = file.content, []
     try:
-        if file.content.model:
-            await get_model(session, file.content.model)
+        if content.model:
+            await get_model(session, content.model)
     except Refusal as refusal:
-        return [Problem("model", str(refusal), line_of(("model",), file.lines))]
-    return []
+        # It does not stop the file, since only the operator can add a model, and may be about to.
+        warnings.append(Problem("model", str(refusal), line_of(("model",), file.lines)))
+    forbids_calls = any(each.never_calls for test in content.tests or () for each in test.expect)
+    if content.endpoint and not content.tools and forbids_calls:
+        message = "are not listed, so a misspelt name in `never_calls` would go unnoticed and always pass"
+        warnings.append(Problem("tools", message, line_of(("endpoint",), file.lines)))
+    return warnings

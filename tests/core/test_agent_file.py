@@ -157,3 +157,15 @@ def test_a_file_that_is_no_agent_is_refused(text):
 @pytest.mark.parametrize("path", ["cli/demo/agent.yaml", "examples/local-models/agent.yaml"])
 def test_the_agent_files_that_we_ship_are_valid(path):
     assert len(read_agent_file((ROOT / path).read_text()).content.tests) >= 5
+
+
+def test_an_optional_string_argument_is_text_too():
+    text = edited("code: {type: string}", "code: {anyOf: [{type: string}, {type: 'null'}]}").replace(
+        "P1", "1042"
+    )
+    assert read_agent_file(text).content.tests[0].expect[0].calls.arguments == {"code": "1042"}
+
+
+def test_values_cannot_blow_a_prompt_up():
+    text = edited("You track parcels.", "{{a}}" * 3000) + f"values: {{a: {'x' * 1000}}}\n"
+    assert "2,000,000 characters" in refusal_of(text).problems[0].message

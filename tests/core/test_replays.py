@@ -258,3 +258,30 @@ async def test_the_first_reply_counts_the_agents_calls_and_not_the_simulated_too
     played = await play(after(0.1, steps(calls(TRACK), "Done.")), simulator=after(2, '{"result": 1}'))
     (waited,) = played.first_reply_ms
     assert 200 <= waited < 2000
+
+
+async def test_a_forbidden_call_fails_even_when_the_point_never_comes(play):
+    played = await play(steps(calls(REFUND), "Done."), {"never_calls": "refund"}, when={"calls": "track"})
+    assert (played.status, "must never call refund" in played.reason) == ("failed", True)
+
+
+async def test_a_forbidden_call_cannot_slip_by_on_its_type(play):
+    forbidden = {"never_calls": {"tool": "refund", "with": {"code": 1042}}}
+    assert (await play(steps(calls(("refund", {"code": "1042"})), "Done."), forbidden)).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("said", "status"),
+    [
+        ("<think>Is it done?</think>No.", "failed"),
+        ("<think>It is done", "failed"),
+        ("Hmm.</think>Done.", "passed"),
+    ],
+)
+async def test_reasoning_is_not_what_the_agent_says(play, said, status):
+    assert (await play(said)).status == status
+
+
+async def test_a_fault_of_ours_breaks_one_replay_and_not_the_run(play, monkeypatch):
+    monkeypatch.setattr("duet_machines.core.replays.engine.find_point", lambda *_: 1 / 0)
+    assert (await play("Done.")).status == "broke"
