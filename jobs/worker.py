@@ -17,8 +17,9 @@ from ..core.kit.settings import Settings
 from .performing import perform
 from .relay import relay
 
-# A thread only waits while its job runs on the event loop, so this is the number of jobs at once.
-THREADS = 32
+# A thread only hands a job to the event loop, so jobs that wait on a slow model keep no others from starting.
+# The message is then acknowledged early, which is safe: the outbox sends it again if the job does not finish.
+THREADS = 2
 IDLE_POLL_MS = 150
 STOP_SECONDS = 5
 
@@ -31,15 +32,14 @@ async def work(settings: Settings, queues: Collection[Queue]) -> None:
         loop.add_signal_handler(number, stopping.set)
     running: set[asyncio.Task[None]] = set()
 
-    async def tracked(job_id: int) -> None:
+    def start(job_id: int) -> None:
         if not stopping.is_set():
             task = asyncio.create_task(perform(runtime, job_id))
             running.add(task)
             task.add_done_callback(running.discard)
-            await task
 
     def perform_job(job_id: int) -> None:
-        asyncio.run_coroutine_threadsafe(tracked(job_id), loop).result()
+        loop.call_soon_threadsafe(start, job_id)
 
     client = redis.Redis.from_url(
         settings.redis_url.get_secret_value(),

@@ -13,7 +13,9 @@ from graphql import (
     GraphQLNamedType,
     InlineFragmentNode,
     OperationDefinitionNode,
+    SchemaMetaFieldDef,
     SelectionSetNode,
+    TypeMetaFieldDef,
     ValidationContext,
     ValidationRule,
     get_named_type,
@@ -30,9 +32,14 @@ from .refusals import as_error
 MAX_DEPTH = 12
 MAX_COST = 50_000
 MAX_TOKENS = 3_000
+MAX_QUERY_LENGTH = 100_000
+DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 
 ROOT_COSTS = {"Query": 100, "Subscription": 100, "Mutation": 1_000}
 UNPAGED_LIST_SIZE = 5
+INTROSPECTION = {"__schema": SchemaMetaFieldDef, "__type": TypeMetaFieldDef}
+# The schema's types, as introspection lists them.
+TYPES = 50
 # For a field that reads all of a run's replays, or a whole transcript.
 HEAVY = {"cost": 50}
 # For a field that reads all of an agent's tests.
@@ -49,6 +56,16 @@ class LimitCost(SchemaExtension):
                     self.report_error(as_error(refusal))
 
         self.execution_context.validation_rules += (WithinLimits,)
+        yield
+
+    def on_parse(self) -> Iterator[None]:
+        query = self.execution_context.query or ""
+        # Python refuses to read a number of several thousand digits.
+        if len(query) > MAX_QUERY_LENGTH or "0" * 1000 in query.translate(DIGITS_TO_ZERO):
+            cause = (
+                f"The query is longer than {MAX_QUERY_LENGTH:,} characters, or has a number of 1,000 digits."
+            )
+            raise as_error(Refusal(RefusalCode.LIMIT_EXCEEDED, cause, "Pass long values as variables."))
         yield
 
 
@@ -88,7 +105,7 @@ class _Meter:
     def _selection(self, node: object, parent: GraphQLNamedType | None) -> tuple[int, int]:
         schema = self._context.schema
         if isinstance(node, FieldNode):
-            field = getattr(parent, "fields", {}).get(node.name.value)
+            field = INTROSPECTION.get(node.name.value) or getattr(parent, "fields", {}).get(node.name.value)
             return self._field(node, field, parent.name) if field and parent else (0, 0)
         if isinstance(node, InlineFragmentNode):
             narrowed = schema.get_type(node.type_condition.name.value) if node.type_condition else parent
@@ -105,6 +122,11 @@ class _Meter:
 
     def _field(self, node: FieldNode, field: GraphQLField, parent_name: str) -> tuple[int, int]:
         inner_cost, inner_depth = self._selections(node.selection_set, get_named_type(field.type))
+        if parent_name.startswith("__") or node.name.value in INTROSPECTION:
+            # It needs no key, so it gets no aliases to multiply itself with. Tools ask it deeply, and that is free.
+            listed = UNPAGED_LIST_SIZE if is_list_type(get_nullable_type(field.type)) else 1
+            size = TYPES if node.name.value == "types" else listed
+            return (MAX_COST + 1 if node.alias else bool(node.selection_set) + size * inner_cost), 0
         declared = field.extensions["strawberry-definition"].metadata.get("cost", 0)
         own = max(declared, ROOT_COSTS.get(parent_name, 0), 1 if node.selection_set else 0)
         if "first" in field.args:

@@ -101,7 +101,7 @@ def _presentable(error: GraphQLError) -> GraphQLError:
         return error
     if isinstance(cause, refusals.Refusal):
         shown = as_error(cause)
-    elif isinstance(cause, RecursionError) and error.path is None:
+    elif isinstance(cause, RecursionError):
         shown = as_error(refusals.invalid("The request is nested too deeply.", "Flatten it."))
     else:
         reference = secrets.token_hex(6)

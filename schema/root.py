@@ -1,13 +1,15 @@
 """The whole schema. `python -m duet_machines.schema.root` prints it."""
 
 from decimal import Decimal
+from typing import Any
 
 import strawberry
 from graphql import GraphQLError
 from strawberry.extensions import MaxTokensLimiter
 from strawberry.schema.config import StrawberryConfig
 from strawberry.tools import merge_types
-from strawberry.types import ExecutionContext
+from strawberry.types import ExecutionContext, ExecutionResult
+from strawberry.types.graphql import OperationType
 
 from . import (
     adoption,
@@ -43,6 +45,13 @@ FEATURES = (
 
 
 class Schema(strawberry.Schema):
+    async def execute(self, *args: Any, **kwargs: Any) -> ExecutionResult:
+        """Subscriptions go through `subscribe`. Here one would be run as a query, and fail as a fault."""
+        kwargs["allowed_operation_types"] = {*(kwargs.get("allowed_operation_types") or OperationType)} - {
+            OperationType.SUBSCRIPTION
+        }
+        return await super().execute(*args, **kwargs)
+
     def process_errors(
         self, errors: list[GraphQLError], execution_context: ExecutionContext | None = None
     ) -> None:

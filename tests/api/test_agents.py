@@ -107,3 +107,15 @@ def test_an_agent_can_be_built_without_a_file(team, refused):
     assert names_of_tests(team) == []
     with refused("INVALID_INPUT", "expect: is required"):
         team.mutate("saveTest", agent="Desk", test={"name": "Bare", "customer": {"says": ["Hi"]}})
+
+
+def test_odd_values_are_refused_or_stored_and_never_a_fault(team, refused):
+    with refused("INVALID_INPUT", "not an http or https URL"):
+        team.apply(endpoint="https://xn--a.example/")
+    applied = team.apply("big", outcomes=[{"name": "free", "polarity": "good", "value": "0e999999999"}])
+    assert applied["outcomes"]["added"] == ["free"]
+
+
+def test_prohibitions_that_cannot_be_checked_for_slips_are_a_warning(team, provider):
+    applied = team.apply(tests=[case(expect=[{"never_calls": "refnd"}])], endpoint=provider.url)
+    assert [warning["field"] for warning in applied["warnings"]] == ["tools"]

@@ -23,7 +23,7 @@ def test_a_candidate_that_holds_passes_after_three_a_side(team, model, provider)
     check = team.check(candidate)
     assert (check["verdict"], check["replays"]) == ("pass", 12)
     assert scores(check) == {"One": ("3/3", "3/3"), "Two": ("3/3", "3/3")}
-    assert check["reservation"] == {"reserved": 20, "used": 12, "given_back": 8}
+    assert check["reservation"] == {"reserved": 20, "used": 12, "interrupted": 0, "given_back": 8}
     assert team.simulated() == {"used": 12, "reserved": 0, "left": None}
     assert (len(provider.calls[live]), len(provider.calls[candidate])) == (6, 6)
 
@@ -150,7 +150,7 @@ def test_a_test_that_never_reaches_its_point_is_given_back_and_then_left_out(tea
     team.apply(name, [case("Track", **point), case("Astray", **point)], **TRACKING)
     first = team.check(name)
     assert (first["verdict"], first["replays"], first["reservation"]["used"]) == ("inconclusive", 16, 6)
-    assert "Only 0 of 5 replays on live reached the point" in first["tests"][1]["explanation"]
+    assert "None of 5 replays on live reached the point" in first["tests"][1]["explanation"]
 
     second = team.check(name)
     assert (second["verdict"], second["left_out"]) == ("pass", [{"name": "Astray"}])
@@ -224,3 +224,30 @@ def test_apply_as_configuration_adds_the_model_once_and_leaves_live_alone(team, 
     for _ in range(2):
         added = team.mutate("applyCheckAsConfiguration", fields, uid=uid)
         assert added == {"number": 2, "model": candidate, "prompt": "Be helpful.", "isLive": False}
+
+
+def test_one_miss_in_a_gate_run_does_not_leave_a_test_out(team, model):
+    live = model(in_turn(*[tracks_when_asked] * 6, "Yes.", tracks_when_asked))
+    team.apply(live, [case("Track", when={"calls": "track"})], **TRACKING)
+    assert team.check(model(tracks_when_asked))["verdict"] == "pass"
+    assert team.json("run", "--agent", "Desk", exits=3)["not_reached"] == 1
+    assert team.check(model(tracks_when_asked))["left_out"] == []
+
+
+def test_a_prohibition_on_a_tool_that_has_been_renamed_stops_the_check(team, model, refused):
+    name = model("Yes.")
+    team.apply(name, [case(expect=[{"never_calls": "track"}])], **TRACKING)
+    team.mutate("applyAgentFile", text=f"{{name: Desk, model: {name}, prompt: Hi, tools: [{{name: trace}}]}}")
+    with refused("INVALID_INPUT", "never_calls: the agent has no tool 'track'"):
+        team.start_check(name)
+
+
+def test_a_rejected_parameter_is_found_while_the_provider_is_busy(duet, team, model, provider, refused):
+    other, slow = duet.new_workspace(), model(after(6, "Yes."), concurrency=1)
+    other.apply(slow)
+    other.mutate("startComparison", agent="Desk")
+    eventually(lambda: provider.open_calls)
+    strict = model(lambda call: error(400, "No temperature here."))
+    team.apply(strict, parameters={"temperature": 0})
+    with refused("PARAMETER_REJECTED"):
+        team.start_check(strict)

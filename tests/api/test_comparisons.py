@@ -18,7 +18,7 @@ def test_a_comparison_uses_one_per_test_configuration_and_repeat(team, model):
     variant = team.apply(name, prompt="Be rude.", variant=True)["configuration"]["uid"]
     comparison = compare(team, configurations=[live, variant], repeats=3)
     assert [(side["passed"], side["failed"]) for side in comparison["sides"]] == [(6, 0), (0, 6)]
-    assert comparison["reservation"] == {"reserved": 12, "used": 12, "given_back": 0}
+    assert comparison["reservation"] == {"reserved": 12, "used": 12, "interrupted": 0, "given_back": 0}
 
 
 @pytest.mark.parametrize("arguments", [{"repeats": 0}, {"repeats": 6}, {"configurations": []}])

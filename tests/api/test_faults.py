@@ -128,3 +128,31 @@ def test_a_crash_of_postgresql_loses_no_check(fragile, provider):
     check.released.set()
     ended = check.team.ended(check.uid)
     assert (ended["verdict"], ended["replays"], check.team.simulated()["reserved"]) == ("pass", 6, 0)
+
+
+@pytest.mark.parametrize(
+    "garbage",
+    [
+        {"choices": [{"message": {}}]},
+        {"error": {"message": "quota"}, "choices": [{"message": {"content": ""}, "finish_reason": "stop"}]},
+        {"choices": [{"message": {"content": "No", "extra": json.loads("[" * 150 + "]" * 150)}}]},
+    ],
+    ids=["empty", "error", "deep"],
+)
+def test_the_same_garbage_on_both_sides_is_no_pass(team, model, garbage):
+    name = model(lambda _: web.json_response(garbage))
+    team.apply(name)
+    assert (team.check(name)["verdict"], team.simulated()["used"]) == ("inconclusive", 10)
+
+
+def test_one_workspaces_hanging_runs_do_not_hold_up_anothers_check(duet, team, model, provider_host):
+    other, hanging, released = duet.new_workspace(), provider_host.new_provider(), threading.Event()
+    hanging.scripts[None] = held_until(released, "Yes.")
+    other.apply(endpoint=hanging.url)
+    for _ in range(70):
+        other.mutate("startComparison", agent="Desk")
+    name = model("Yes.")
+    team.apply(name)
+    assert team.check(name)["verdict"] == "pass"
+    released.set()
+    eventually(lambda: other.simulated()["reserved"] == 0)

@@ -55,6 +55,22 @@ WIDE = "agents(first: $n) { nodes { checks(first: $n) { nodes { replays(first: $
         (f"{{ ...F }} fragment F on Query {{ {DEEP} }}", "LIMIT_EXCEEDED", "fields deep"),
         (f"query($n: Int! = 200) {{ {WIDE} }}", "LIMIT_EXCEEDED", "could cost"),
         ("{ " + " ".join(f"v{n}: viewer {{ email }}" for n in range(600)) + " }", "INVALID_INPUT", "tokens"),
+        ('{ agent(agent: "' + "a" * 100_000 + '") { uid } }', "LIMIT_EXCEEDED", "as variables"),
+        ("{ __schema { a: types { name } } }", "LIMIT_EXCEEDED", "could cost"),
+        (
+            "{ __schema { types { " + "fields { type { " * 6 + "name" + " }" * 15,
+            "LIMIT_EXCEEDED",
+            "could cost",
+        ),
+        ("{ agents(first: " + "9" * 5000 + ") { totalCount } }", "LIMIT_EXCEEDED", "digits"),
+        (
+            'mutation { createAgent(name: "a", configuration: '
+            + "[" * 600
+            + "]" * 600
+            + ") { __typename } }",
+            "INVALID_INPUT",
+            "nested",
+        ),
         ("{ agents(first: 201) { totalCount } }", "INVALID_INPUT", "0 to 200"),
         ('{ agents(after: "x") { totalCount } }', "INVALID_INPUT", "not a cursor"),
         ('{ usage(month: "May") { month } }', "INVALID_INPUT", "not a month"),
@@ -85,6 +101,7 @@ def test_cost_follows_the_page_size_in_a_variable(team, refused):
         b"null",
         b"\xff",
         b'{"query": 5}',
+        b'{"query": "subscription { checkVerdict(uid: 1) { uid } }"}',
         b'{"query": "{ __typename }", "variables": 5}',
     ],
 )

@@ -131,3 +131,14 @@ def test_the_audit_log_says_who_did_what_newest_first(team, model):
         ("owner@example.com", action) for action in ("api_key.revoked", "api_key.created", "check.started")
     ]
     assert entries[-2:] == [("operator@localhost", "plan.set"), ("operator@localhost", "workspace.created")]
+
+
+def test_revoking_a_key_ends_the_sessions_that_came_from_it(duet, team):
+    holder, uid = team.with_key("ADMIN")
+    first = signed_in(duet, holder, None)
+    link = first("mutation { createSignInLink { ... on SignInLink { url } } }")["data"]["createSignInLink"][
+        "url"
+    ]
+    team.mutate("revokeApiKey", uid=uid)
+    assert first("{ viewer { role } }")["data"] is None
+    assert httpx.get(link, trust_env=False).status_code == 401
