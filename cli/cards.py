@@ -36,7 +36,11 @@ def check_card(check: dict[str, Any]) -> RenderableType:
         if test["explanation"]
     ]
     notes += [
-        _note(test["name"], "Left out: it never reached its point on live. Rebuild it.", None)
+        _note(
+            test["name"],
+            "Left out: its last replays on live all missed its point. Edit its `customer` or `when`.",
+            None,
+        )
         for test in check["leftOut"]
     ]
     heading = f"{check['agent']['name']}: {candidate['model']['name']} in place of {live['model']['name']}"

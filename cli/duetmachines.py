@@ -22,7 +22,7 @@ import sys
 import time
 import urllib.error
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator, NoReturn, Sequence
 from urllib.parse import urlsplit
@@ -125,12 +125,15 @@ class Client:
         folder = default_data_folder()
         stored_url, stored_key = stored_credentials(folder) or (f"http://127.0.0.1:{DEFAULT_PORT}", "")
         # The stored key goes only to the server that it was stored for.
-        if not key and url.rstrip("/") in {"", stored_url}:
+        # An empty key is a secret that failed to load, and no reason to act as the operator.
+        if "DUET_API_KEY" not in os.environ and url.rstrip("/") in {"", stored_url}:
             key = stored_key
         if not key:
             raise Failure(
                 "UNAUTHENTICATED",
-                f"DUET_API_KEY is not set, and {folder} has no credentials for this server.",
+                "DUET_API_KEY is empty."
+                if "DUET_API_KEY" in os.environ
+                else f"DUET_API_KEY is not set, and {folder} has no credentials for this server.",
                 "Start a server with `duetmachines up`, or set DUET_URL and DUET_API_KEY.",
             )
         return cls(url or stored_url, key)
@@ -209,6 +212,19 @@ def interrupt_on_signals() -> None:
         signal.signal(number, interrupt)
 
 
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """For starting a run. Stopping before its uid is known would leave it going, with nobody to cancel it."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 START = f"""mutation($agent: String!, $configurations: [ID!]) {{
   startComparison(agent: $agent, configurations: $configurations) {{
     ... on Comparison {{ uid resultsUrl agent {{ name }} }} {REFUSAL} }} }}"""
@@ -233,15 +249,18 @@ class Gate:
     def run(self, client: Client, agent: str, variant: str | None) -> None:
         # An empty --variant, from an unset variable, must be refused and not taken to mean live.
         variables = {"agent": agent, "configurations": None if variant is None else [variant]}
-        started = client.ask(START, variables, min(self.timeout, REQUEST_SECONDS))
-        self.agent_name, self.results_url = started["agent"]["name"], started["resultsUrl"]
-        named = {"uid": started["uid"]}
+        named = {}
         try:
+            with signals_held():
+                started = client.ask(START, variables)
+                named["uid"] = started["uid"]
+                self.agent_name, self.results_url = started["agent"]["name"], started["resultsUrl"]
             state = self._wait(client, named)
         except BaseException:
             # Nobody will read the results, so they are not worth paying for.
-            with suppress(Failure):
-                client.ask(CANCEL, named, CANCEL_SECONDS)
+            if named:
+                with suppress(Failure):
+                    client.ask(CANCEL, named, CANCEL_SECONDS)
             raise
         if state["status"] != "FINISHED":
             message = state["error"] or "The run was cancelled."

@@ -10,7 +10,16 @@ from websockets.sync.client import connect
 from websockets.typing import Subprotocol
 
 from ..core.kit.text import count
-from .duetmachines import CANCEL_SECONDS, REFUSAL, Client, Failure, Unreachable, interrupt_on_signals, unwrap
+from .duetmachines import (
+    CANCEL_SECONDS,
+    REFUSAL,
+    Client,
+    Failure,
+    Unreachable,
+    interrupt_on_signals,
+    signals_held,
+    unwrap,
+)
 from .output import remark
 from .progress import progress_display
 
@@ -29,7 +38,7 @@ def describe_preview(preview: dict[str, Any]) -> str:
         f"Reserves {count(preview['reserves'], 'simulated conversation')} "
         f"for {count(preview['testCount'], 'test')}. {plan}",
         *(
-            f"Left out, since it never reached its point on live: {test['name']}"
+            f"Left out, since its last replays on live all missed its point: {test['name']}"
             for test in preview["leftOut"]
         ),
     ]
@@ -67,30 +76,41 @@ def follow(client: Client, kind: str, uid: str) -> None:
             time.sleep(1)
 
 
-def follow_or_cancel(client: Client, kind: str, uid: str) -> None:
-    """For the command that started the run: stopping the command stops the spending."""
+def start(
+    client: Client, kind: str, document: str, variables: dict[str, Any], preview: dict[str, Any], wait: bool
+) -> Any:
+    """Start a run and, with `wait`, follow it. Stopping the command stops the spending."""
+    reserves, started = describe_preview(preview), None
     interrupt_on_signals()
     try:
-        follow(client, kind, uid)
+        with signals_held():
+            started = client.ask(document, variables)
+        remark(reserves)
+        if wait:
+            follow(client, kind, started["uid"])
     except KeyboardInterrupt:
+        if started is None:
+            raise
         try:
-            cancel(client, kind, uid)
+            cancel(client, kind, started["uid"])
         except Failure as failure:
             # It may have ended meanwhile, and then there is a result to show.
             if failure.code != "CONFLICT":
                 raise
+    return started
 
 
 def cancel(client: Client, kind: str, uid: str) -> dict[str, Any]:
     document = f"""mutation($uid: ID!) {{ cancel{kind.title()}(uid: $uid) {{
-      ... on Run {{ uid status reservation {{ reserved used givenBack }} }} {REFUSAL} }} }}"""
+      ... on Run {{ uid status reservation {{ reserved used interrupted givenBack }} }} {REFUSAL} }} }}"""
     cancelled: dict[str, Any] = client.ask(document, {"uid": uid}, CANCEL_SECONDS)
     return cancelled
 
 
 def describe_reservation(run: dict[str, Any]) -> str:
     line = run["reservation"]
-    return f"{line['reserved']:,} reserved, {line['used']:,} used, {line['givenBack']:,} given back"
+    again = f" ({line['interrupted']:,} of them cut short by a restart)" if line["interrupted"] else ""
+    return f"{line['reserved']:,} reserved, {line['used']:,} used{again}, {line['givenBack']:,} given back"
 
 
 def require_finished(run: dict[str, Any], kind: str) -> None:

@@ -8,7 +8,7 @@ TALLY = "tally { passed failed notReached broke reached }"
 SIDE = f"""{{ {TALLY} model {{ name }} configuration {{ uid number }}
   measuredConversations cost costPerConversation medianFirstReplyMs p95FirstReplyMs }}"""
 RESULT = f"{{ {TALLY} reason replayUid }}"
-RUN = "uid status error agent { uid name } progress { done } reservation { reserved used givenBack }"
+RUN = "uid status error agent { uid name } progress { done } reservation { reserved used interrupted givenBack }"
 
 
 def read_check(client: Client, uid: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from ..output import moment, remark, show, table
 
 MODEL = """uid name servedAs probedAt provider { name }
   listPrice { origin effectiveAt tiers { aboveInputTokens input cachedInput output } }"""
+CATALOG = f"query($after: String) {{ models(after: $after) {{ nodes {{ {MODEL} }} {PAGE_INFO} }} }}"
 PROVIDER = "uid name baseUrl isOn hasStoredKey keyVariable concurrency timeoutSeconds"
 ROLES = ("judge", "simulator", "verifier")
 # The server bounds the probe by the provider's timeout. This only has to outlast it.
@@ -56,6 +57,7 @@ def add_command(
 ) -> None:
     """Add a model, or update the one of that name."""
     client = Client.from_environment()
+    before = {each["name"]: each["uid"] for each in client.each(CATALOG)}
     if not skip_tool_probe:
         remark(f"Asking {name} to call a tool.")
     model = add_model(
@@ -69,8 +71,17 @@ def add_command(
         settings={"apiKey": api_key, "concurrency": concurrency, "timeoutSeconds": timeout},
     )
     lines = [f"{model['name']} is in the catalog, served by {model['provider']['name']}."]
+    if name in before and before[name] != model["uid"]:
+        lines.append(
+            "It replaces a model of that name that was served elsewhere, whose prices and checks do not carry over."
+        )
     if model["listPrice"]:
-        lines.append(f"Dollars per million input, cached and output tokens: {_price(model)}.")
+        origin = (
+            "your price"
+            if model["listPrice"]["origin"] == "OPERATOR"
+            else "the published price for that name"
+        )
+        lines.append(f"Dollars per million input, cached and output tokens: {_price(model)} ({origin}).")
     else:
         lines.append(
             "It has no list price, so its cost reads unknown. Add it again with --price to give one."
@@ -88,8 +99,7 @@ def add_model(client: Client, **model: Any) -> Any:
 @json_option
 def list_models() -> None:
     """List the catalog."""
-    document = f"query($after: String) {{ models(after: $after) {{ nodes {{ {MODEL} }} {PAGE_INFO} }} }}"
-    found = list(Client.from_environment().each(document))
+    found = list(Client.from_environment().each(CATALOG))
     rows = [
         [m["name"], (m["provider"] or {}).get("name", ""), _price(m), moment(m["probedAt"]) or "skipped"]
         for m in found

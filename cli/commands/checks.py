@@ -8,7 +8,7 @@ from .. import following
 from ..cards import check_card
 from ..duetmachines import REFUSAL, Client
 from ..options import agent_option, json_option, latest_option, preview_option, wait_option
-from ..output import moment, remark, show, table, words
+from ..output import moment, show, table, words
 from ..results import read_check
 
 EXIT_CODES = {"PASS": 0, "REGRESSED": 1, "INCONCLUSIVE": 4}
@@ -34,12 +34,10 @@ def check(agent: str, model: str, preview: bool, wait: bool) -> int:
     if preview:
         show(proposed, following.describe_preview(proposed))
         return 0
-    remark(following.describe_preview(proposed))
-    started = client.ask(START, named)
+    started = following.start(client, "check", START, named, proposed, wait)
     if not wait:
         show(started, f"Started. For the verdict: duetmachines checks show {started['uid']} --wait")
         return 0
-    following.follow_or_cancel(client, "check", started["uid"])
     return _give_verdict(read_check(client, started["uid"]))
 
 

@@ -6,7 +6,7 @@ from .. import following
 from ..cards import comparison_card
 from ..duetmachines import REFUSAL, Client
 from ..options import agent_option, json_option, latest_option, preview_option, wait_option
-from ..output import moment, remark, show, table, words
+from ..output import moment, show, table, words
 from ..results import read_comparison
 
 DECLARED = "($agent: String!, $configurations: [ID!], $repeats: Int!)"
@@ -43,12 +43,10 @@ def compare(agent: str, variants: tuple[str, ...], repeats: int, preview: bool, 
     if preview:
         show(proposed, following.describe_preview(proposed))
         return
-    remark(following.describe_preview(proposed))
-    started = client.ask(START, asked)
+    started = following.start(client, "comparison", START, asked, proposed, wait)
     if not wait:
         show(started, f"Started. For the results: duetmachines comparisons show {started['uid']}")
         return
-    following.follow_or_cancel(client, "comparison", started["uid"])
     ended = read_comparison(client, started["uid"])
     following.require_finished(ended, "comparison")
     show(ended, comparison_card(ended))

@@ -87,7 +87,12 @@ def test_a_check_can_be_started_and_cancelled_by_separate_commands(team, model):
     name = model(held_until(threading.Event(), "Yes."))
     team.apply(name)
     uid = team.json("check", "--agent", "Desk", "--model", name, "--no-wait")["uid"]
-    assert team.json("checks", "cancel", uid)["reservation"] == {"reserved": 10, "used": 0, "given_back": 10}
+    assert team.json("checks", "cancel", uid)["reservation"] == {
+        "reserved": 10,
+        "used": 0,
+        "interrupted": 0,
+        "given_back": 10,
+    }
     assert "CANCELLED" in team.command("checks", "show", uid).stdout
 
 

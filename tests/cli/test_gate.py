@@ -111,7 +111,7 @@ def test_a_cancelled_pipeline_cancels_the_run(team, model, provider, bare_comman
         (["--agent", "Nobody"], {}, "no agent 'Nobody'"),
         (["--agent", "Desk", "--timeout", "nan"], {}, "more than 0"),
         (["--agent", "Desk", "--junit", "/dev/null/duet.xml"], {}, "cannot be written"),
-        (["--agent", "Desk"], {"DUET_API_KEY": ""}, "DUET_API_KEY is not set"),
+        (["--agent", "Desk"], {"DUET_API_KEY": ""}, "DUET_API_KEY is empty"),
         (["--agent", "Desk"], {"DUET_API_KEY": "wrong"}, "not known to this server"),
         (["--agent", "Desk"], {"DUET_URL": "duet.example"}, "not a URL"),
         (["--agent", "Desk"], {"DUET_URL": f"http://127.0.0.1:{closed_port()}"}, "did not answer"),
@@ -127,3 +127,13 @@ def test_an_error_exits_3_and_says_what_is_wrong(gate, arguments, variables, say
 def test_the_installed_command_is_the_same_gate(team, model):
     team.apply(model("No."))
     assert team.json("run", "--agent", "Desk", exits=1)["failed"] == 1
+
+
+def test_stopping_while_the_run_is_still_starting_cancels_it_too(team, model, provider, bare_command, gate):
+    team.apply(model(held_until(threading.Event(), "Yes.")), parameters={"seed": 1})
+    with subprocess.Popen([*bare_command, "--agent", "Desk"], env=environment(**team.variables)) as running:
+        eventually(lambda: provider.open_calls)
+        running.send_signal(signal.SIGTERM)
+    assert gate("--agent", "Desk", "--timeout", "1")[1]["status"] == "timeout"
+    runs = team.ask('{ agent(agent: "Desk") { comparisons { nodes { status } } } }')["comparisons"]["nodes"]
+    assert runs == [{"status": "CANCELLED"}] * 2

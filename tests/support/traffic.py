@@ -65,8 +65,9 @@ def script(record):
 class Traffic:
     """An external agent on the running server."""
 
-    WHOLE = """uid id sources models steps startedAt lastAt ended ending turnCount textDropped cost reportedCost metadata
-      outcomes { name happened amount } turns { role text step toolCallId toolCalls { id name arguments } }
+    WHOLE = """uid id sources models steps startedAt lastAt ended ending turnCount textDropped cost
+      reportedCost metadata outcomes { name happened amount }
+      turns { role text step toolCallId toolCalls { id name arguments } }
       modelCalls { step model cost tokens { input cached cacheWrite output } }
       snapshots { step model prompt values tools parameters }"""
 
