@@ -3,7 +3,7 @@
 Everything is worked out afresh from all the fragments, so the order in which they came cannot matter.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -118,6 +118,7 @@ class _Tree:
         wrappers = {above.id for span in models for above in self._wrappers(span)}
 
         calls = {span.id: self._completed(span) for span in paid.values()}
+        self._add_details(calls)
         exchanges = []
         for span in (self._completed(span) for span in models if span.id not in wrappers):
             payer = next((at.id for at in (span, *self._wrappers(span)) if at.id in paid), None)
@@ -130,6 +131,20 @@ class _Tree:
             exchanges += [self._completed(span) for span in self._outermost_with_words()]
         exchanges += [self._completed(span) for span in self.spans if span.kind is Kind.TOOL and span.output]
         return list(calls.values()), exchanges
+
+    def _add_details(self, calls: dict[str, Fragment]) -> None:
+        """A framework's span often has the caching, reasoning or cost that the client's span inside it lacks."""
+        outer = {
+            call.id: [at for at in self._wrappers(call) if at.kind is Kind.MODEL] for call in calls.values()
+        }
+        calls_under = Counter(at.id for wrappers in outer.values() for at in wrappers)
+        for call in calls.values():
+            for at in outer[call.id]:
+                own, other = call.usage, at.usage
+                if calls_under[at.id] == 1 and own and other and own.input == other.input:
+                    split = max(own, other, key=lambda u: (u.cached + u.cache_write, u.caching_reported))
+                    call.usage = msgspec.structs.replace(split, output=max(own.output, other.output))
+                    call.cost = at.cost if call.cost is None else call.cost
 
     def _outermost_with_words(self) -> Iterator[Fragment]:
         """Some applications log the words on the agent's span alone."""

@@ -1,0 +1,41 @@
+from decimal import Decimal
+
+from duet_machines.plugins import Fragment, Kind, Usage
+from support.traffic import conversations_of, tokens
+
+
+def span(name, parent=None, kind=None, **more):
+    return Fragment("trace", name, parent, kind, **more)
+
+
+def test_a_call_keeps_the_caching_and_cost_that_only_its_wrapper_reports():
+    detailed = Usage(1000, 50, cached=800, caching_reported=True)
+    [record] = conversations_of(
+        [
+            span("framework", None, Kind.MODEL, usage=detailed, cost=Decimal("0.002")),
+            span("client", "framework", Kind.MODEL, usage=Usage(1000, 50)),
+        ]
+    )
+    assert [call.usage for call in record.calls] == [detailed]
+    assert record.cost == Decimal("0.002")
+
+
+def test_a_call_keeps_the_reasoning_that_only_its_wrapper_counts():
+    records = conversations_of(
+        [
+            span("framework", None, Kind.MODEL, usage=Usage(1000, 450)),
+            span("client", "framework", Kind.MODEL, usage=Usage(1000, 50)),
+        ]
+    )
+    assert tokens(*records) == (1000, 0, 450)
+
+
+def test_a_wrapper_of_two_attempts_lends_its_figures_to_neither():
+    [record] = conversations_of(
+        [
+            span("framework", None, Kind.MODEL, usage=Usage(1000, 50, 800), cost=Decimal("0.002")),
+            span("first", "framework", Kind.MODEL, usage=Usage(1000, 5)),
+            span("second", "framework", Kind.MODEL, usage=Usage(1000, 50)),
+        ]
+    )
+    assert (tokens(record), record.cost) == ((2000, 0, 55), None)
