@@ -100,11 +100,12 @@ class _Tree:
         return next((at.conversation for at in reversed(self._lines[span.id]) if at.conversation), None)
 
     def _wrappers(self, span: Fragment) -> Iterator[Fragment]:
-        """The ancestors that may be repeating this span. A model call above a tool is another call, not a repeat."""
-        below_a_tool = False
+        """The ancestors that may be repeating this span. A model call above a tool or a named agent is another call."""
+        handed_over = False
         for ancestor in self._lines[span.id][1:]:
-            below_a_tool = below_a_tool or ancestor.kind is Kind.TOOL
-            if ancestor.kind is Kind.AGENT or (ancestor.kind is Kind.MODEL and not below_a_tool):
+            if ancestor.kind is Kind.TOOL or (ancestor.kind is Kind.AGENT and ancestor.step):
+                handed_over = True
+            if ancestor.kind is Kind.AGENT or (ancestor.kind is Kind.MODEL and not handed_over):
                 yield ancestor
 
     def calls_and_exchanges(self) -> tuple[list[Fragment], list[Fragment]]:

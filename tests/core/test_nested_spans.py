@@ -39,3 +39,14 @@ def test_a_wrapper_of_two_attempts_lends_its_figures_to_neither():
         ]
     )
     assert (tokens(record), record.cost) == ((2000, 0, 55), None)
+
+
+def test_a_call_that_hands_over_to_another_agent_is_still_counted():
+    [record] = conversations_of(
+        [
+            span("triage", None, Kind.MODEL, usage=Usage(300, 10)),
+            span("refunds", "triage", Kind.AGENT, step="refunds"),
+            span("answer", "refunds", Kind.MODEL, usage=Usage(1000, 50)),
+        ]
+    )
+    assert tokens(record) == (1300, 0, 60)
