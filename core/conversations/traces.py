@@ -81,6 +81,7 @@ class _Tree:
             parts[piece.id].append(piece)
         self._by_id = {span_id: _whole(own) for span_id, own in parts.items()}
         self._lines = {span.id: list(self._climb(span)) for span in self._by_id.values()}
+        self._has_declared = any(span.conversation_declared for span in self._by_id.values())
         counted = (
             s for s in self._by_id.values() if all(a.kind is not Kind.IGNORED for a in self._lines[s.id])
         )
@@ -97,7 +98,10 @@ class _Tree:
 
     def conversation_of(self, span: Fragment) -> str | None:
         """The outermost name wins, so that a sub-agent with an id of its own stays in its caller's conversation."""
-        return next((at.conversation for at in reversed(self._lines[span.id]) if at.conversation), None)
+        line = (
+            at for at in reversed(self._lines[span.id]) if at.conversation_declared or not self._has_declared
+        )
+        return next((at.conversation for at in line if at.conversation), None)
 
     def _wrappers(self, span: Fragment) -> Iterator[Fragment]:
         """The ancestors that may be repeating this span. A model call above a tool or a named agent is another call."""
@@ -156,7 +160,8 @@ class _Tree:
 
     def _completed(self, span: Fragment) -> Fragment:
         """A copy with its step, and with what only an outer span of the same call has logged."""
-        step = next((at.step for at in self._lines[span.id] if at.step), MAIN_STEP)
+        named = [at for at in self._lines[span.id] if at.step]
+        step = next((at for at in named if at.step_declared), named[0]).step if named else MAIN_STEP
         whole = msgspec.structs.replace(span, step=step)
         for outer in self._wrappers(span) if span.kind is Kind.MODEL else ():
             for name in CONTENT if outer.kind is Kind.MODEL else ():

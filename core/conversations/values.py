@@ -97,6 +97,9 @@ class Fragment(Value, tag="fragment"):
     conversation: str | None = None
     step: str | None = None
     """It holds for everything under this fragment that names no step itself."""
+    conversation_declared: bool | None = None
+    step_declared: bool | None = None
+    """The user chose that name for Duet, so it outranks those that a framework put elsewhere in the trace."""
     started_at: datetime | None = None
     ended_at: datetime | None = None
     failed: bool | None = None

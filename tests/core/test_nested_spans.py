@@ -50,3 +50,21 @@ def test_a_call_that_hands_over_to_another_agent_is_still_counted():
         ]
     )
     assert tokens(record) == (1300, 0, 60)
+
+
+def test_declared_names_outrank_those_that_a_framework_gives():
+    [record] = conversations_of(
+        [
+            span("request", conversation="browser-session", step="billing", step_declared=True),
+            span(
+                "run",
+                "request",
+                Kind.AGENT,
+                conversation="ticket-7",
+                conversation_declared=True,
+                step="agent",
+            ),
+            span("call", "run", Kind.MODEL, usage=Usage(10, 1), conversation="run-1", step="agent"),
+        ]
+    )
+    assert (record.id, [call.step for call in record.calls]) == ("ticket-7", ["billing"])
