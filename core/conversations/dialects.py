@@ -143,6 +143,14 @@ def _read_parts(parts: list[Any], turn: Turn) -> list[Turn]:
             texts.append(part)
             continue
         kind = str(part.get("type") or next(iter(part), ""))
+        # Most parts are plain text, so it pays not to ask what else they might be.
+        if (
+            part.get("type") == "text"
+            and (text := part.get("text") or part.get("content"))
+            and type(text) is str
+        ):
+            texts.append(text)
+            continue
         call = (
             part
             if kind in CALL_TYPES and "type" in part
@@ -241,7 +249,10 @@ def split_prompt(turns: list[Turn]) -> tuple[str | None, list[Turn]]:
 
 
 def _first(mapping: dict[str, Any], *keys: str) -> Any:
-    return next((mapping[key] for key in keys if mapping.get(key) is not None), None)
+    for key in keys:
+        if (value := mapping.get(key)) is not None:
+            return value
+    return None
 
 
 def _text(value: Any) -> str:
