@@ -1,6 +1,6 @@
 """One conversation from its traces. Every call repeats the history, and each turn is kept once."""
 
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
@@ -79,6 +79,8 @@ class _Thread:
             position = next((end for end, other in reversed(self._answers[step]) if other != trace), 0)
         recognised = 0
         for number, turn in enumerate(sent, 1):
+            if turn.tool_calls and _identity(turn) not in self._places:
+                self._take_ids(turn, position)
             places = self._places.get(_identity(turn), ())
             if (index := bisect_left(places, position)) < len(places):
                 position, recognised = places[index] + 1, number
@@ -92,6 +94,19 @@ class _Thread:
             self._add(turn, step, snapshot or None)
         if answer:
             self._answers[step].append((len(self.turns), trace))
+
+    def _take_ids(self, history: Turn, position: int) -> None:
+        """Some instrumentations log a call under one id as an answer, and under another when it comes back."""
+        asked = [(call.name, call.arguments) for call in history.tool_calls]
+        known = self.turns[position] if position < len(self.turns) else None
+        if (
+            known
+            and [(call.name, call.arguments) for call in known.tool_calls] == asked
+            and not any(("tool", call.id) in self._places for call in known.tool_calls)
+        ):
+            known.tool_calls = history.tool_calls
+            for key in (_identity(known), *(("call", call.id) for call in known.tool_calls)):
+                insort(self._places[key], position)
 
     def add_results(self, results: list[Turn], step: str) -> None:
         """A tool's span matters when no later call shows its result, as at the end of a conversation."""

@@ -1,7 +1,7 @@
 from decimal import Decimal
 
-from duet_machines.plugins import Fragment, Kind, Usage
-from support.traffic import conversations_of, tokens
+from duet_machines.plugins import Fragment, Kind, ToolCall, Turn, Usage
+from support.traffic import conversations_of, script, tokens
 
 
 def span(name, parent=None, kind=None, **more):
@@ -68,3 +68,18 @@ def test_declared_names_outrank_those_that_a_framework_gives():
         ]
     )
     assert (record.id, [call.step for call in record.calls]) == ("ticket-7", ["billing"])
+
+
+def test_an_unanswered_call_that_comes_back_under_another_id_is_one_turn():
+    question, result = Turn("user", "Where is A1?"), Turn("tool", "shipped", tool_call_id="call_1")
+    answer, history = (
+        Turn("assistant", tool_calls=[ToolCall(each, "lookup")]) for each in ("fc_1", "call_1")
+    )
+    [record] = conversations_of(
+        [
+            span("first", None, Kind.MODEL, input=[question], output=[answer]),
+            span("second", None, Kind.MODEL, input=[question, history, result]),
+        ]
+    )
+    assert script(record) == [("user", "Where is A1?"), ("assistant", ["lookup"]), ("tool", "shipped")]
+    assert record.turns[1].tool_calls[0].id == "call_1"
