@@ -109,7 +109,7 @@ def _check_fields(body: bytes, root: Any) -> None:
                 end, inner = at + length, _inner_messages(message)
             else:
                 at += length
-    raise TooLarge(f"it has more than {MAX_FIELDS:,} fields. Send smaller batches")
+    raise TooLarge(f"it has more than {MAX_FIELDS:,} fields")
 
 
 @cache

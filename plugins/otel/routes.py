@@ -43,7 +43,7 @@ class Route:
     def read(self, delivery: Delivery) -> Read:
         entries = list(islice(self._entries(delivery), MAX_ENTRIES + 1))
         if len(entries) > MAX_ENTRIES:
-            raise TooLarge(f"it has more than {MAX_ENTRIES:,} spans or log records. Send smaller batches")
+            raise TooLarge(f"it has more than {MAX_ENTRIES:,} spans or log records")
         id_field = delivery.query.get("id_field")
         return read_entries(entries, [id_field] if id_field else [])
 
