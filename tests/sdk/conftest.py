@@ -64,6 +64,12 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    """Both clients honour a developer's proxy settings, and these tests stay on loopback."""
+    monkeypatch.setenv("no_proxy", "*")
+
+
 @pytest.fixture
 def fake():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
