@@ -28,7 +28,7 @@ from .tokens import read_tokens
 # What Braintrust runs over a trace after the agent has finished.
 REVIEWING_TYPES = {"score", "classifier", "facet", "preprocessor", "automation", "review"}
 # The SDKs give these calls the type `llm` too.
-NOT_CHAT = re.compile(r"embed|moderation|rerank|speech|transcription|image generation", re.IGNORECASE)
+NOT_CHAT = re.compile(r"embed(ding)?|moderation|rerank|speech|transcription|image generation", re.IGNORECASE)
 
 
 def is_span(row: Any) -> bool:

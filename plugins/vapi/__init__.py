@@ -39,11 +39,8 @@ def duet_connectors() -> Sequence[Connector]:
 
 def _recognises(document: dict[str, Any], _options: ReadOptions) -> bool:
     message = _message_in(document)
-    return (
-        is_call(document)
-        or message.get("type") == REPORT
-        or ("type" in message and is_call(message.get("call")))
-    )
+    is_about_a_call = "type" in message and bool(dig(message, "call", "orgId"))
+    return is_call(document) or message.get("type") == REPORT or is_about_a_call
 
 
 def _read_document(document: dict[str, Any], _options: ReadOptions) -> Read:

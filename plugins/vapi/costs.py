@@ -22,14 +22,13 @@ def read_costs(
     entries = [entry for entry in objects(call.get("costs")) if entry.get("type") == "model"]
     # The breakdown comes second because it names no model, and rounds to a hundredth of a cent.
     entries = entries or [{ours: dig(call, "costBreakdown", theirs) for ours, theirs in BREAKDOWN.items()}]
-    # Zeros mean that a model was not used only if something else explains them: it may just not have counted.
-    unused = [entry for entry in entries if _is_zero(entry)]
+    # Zeros may mean that a model was not used, or that it did not count. The rest of the call tells which.
     if not _answered(turns):
-        if not any(value is not None for entry in entries for value in entry.values()):
+        if all(value is None for entry in entries for value in entry.values()):
             return None, None
-        entries = [entry for entry in entries if entry not in unused]
-    elif len(unused) < len(entries):
-        entries = [e for e in entries if e not in unused or dig(e, "model", "provider") == "custom-llm"]
+        entries = [entry for entry in entries if not _is_zero(entry)]
+    elif not all(map(_is_zero, entries)):
+        entries = [e for e in entries if not _is_zero(e) or dig(e, "model", "provider") == "custom-llm"]
 
     models = {step: model_name(cast.model_of(step)) for step in steps}
     calls, costs = [], []

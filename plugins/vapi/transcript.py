@@ -6,6 +6,9 @@ from typing import Any
 from .. import Turn, Unreadable, as_text, dig, maybe_json, read_message
 from .assistants import SQUAD_STEP, Cast
 
+# How many turns back a result looks for its call, and a handoff for its transfer.
+REACH = 50
+
 
 def messages_of(call: dict[str, Any]) -> list[Any]:
     places = (
@@ -67,7 +70,7 @@ def _add(turns: list[Turn], turn: Turn) -> None:
     place = len(turns)
     if turn.role == "tool":
         asked = (
-            i for i in reversed(range(place)) if any(c.id == turn.tool_call_id for c in turns[i].tool_calls)
+            i for i in reversed(range(place)[-REACH:]) if any(c.id == turn.tool_call_id for c in turns[i].tool_calls)
         )
         if (index := next(asked, None)) is not None:
             place = index + 1
@@ -94,6 +97,6 @@ def _name(message: Any) -> str | None:
 
 def _handed_to(turns: list[Turn], cast: Cast) -> str | None:
     """Older calls name no speakers, but the transfer names its destination."""
-    latest = next((turn.tool_calls[-1] for turn in reversed(turns) if turn.tool_calls), None)
+    latest = next((turn.tool_calls[-1] for turn in reversed(turns[-REACH:]) if turn.tool_calls), None)
     destination = latest and dig(maybe_json(latest.arguments), "destination")
     return destination if isinstance(destination, str) and destination in cast.models else None
