@@ -4,10 +4,10 @@ import operator
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 import pytest
 from aiohttp import web
-from aiohttp.test_utils import RawTestServer
 
 from duet_machines.core.conversations.link import HttpLink
 from duet_machines.core.kit.runtime import Runtime
@@ -89,19 +89,19 @@ class FakeBraintrust:
 
 
 @pytest.fixture
-def service():
-    return FakeBraintrust()
+def service(provider):
+    fake = FakeBraintrust()
+    provider.routes = fake.handle
+    return fake
 
 
 @pytest.fixture
-async def link(service, settings):
-    async with RawTestServer(service.handle) as server:
-        address = f"127.0.0.1:{server.port}"
-        runtime = Runtime(settings.model_copy(update={"allow_hosts": {address}}), lambda: service.now)
-        yield HttpLink(
-            runtime, f"http://{address}", KEY, {"project": "shop"}, service.now - timedelta(days=30)
-        )
-        await runtime.close()
+async def link(service, settings, provider, provider_host):
+    runtime = Runtime(
+        settings.model_copy(update={"allow_hosts": {provider_host.address}}), lambda: service.now
+    )
+    yield HttpLink(runtime, provider.url, KEY, {"project": "shop"}, service.now - timedelta(days=30))
+    await runtime.close()
 
 
 async def sync(link, cursor=None, batches=None, connector=CONNECTOR):
@@ -251,3 +251,28 @@ async def test_queries_are_spaced_and_wait_when_throttled(link, service):
     items, _ = await sync(link, connector=Braintrust(spacing=0.4))
     _, throttled, *pages = (later - earlier for earlier, later in itertools.pairwise(service.requests))
     assert (ids(items), throttled >= 1, min(pages) > 0.2) == (["t1"], True, True)
+
+
+def test_a_connection_backfills_and_then_follows_a_score(traffic, provider, service):
+    service.log("t1", chat="c1")
+    service.log("t2", chat="c1")
+    traffic.declare("resolved", field="scores.Resolved", atLeast="0.5")
+    connection = traffic.connect("braintrust", provider.url, KEY, project="shop", id_field="chat")
+    [before] = traffic.conversations()
+    assert (connection["lastError"], before["id"], before["sources"]) == (None, "c1", ["braintrust"])
+    # 200 tokens in at $2.50 a million, and 20 out at $10.
+    assert (before["turnCount"], Decimal(before["cost"]), before["outcomes"]) == (4, Decimal("0.0007"), [])
+
+    scoring = {"root_span_id": "t2", "created": service.now.isoformat()}
+    service.write("scorer", span_attributes={"type": "score"}, scores={"Resolved": 0.8}, **scoring)
+    judging = {name: service.rows["t2-llm"][name] for name in ("span_attributes", "metadata", "metrics")}
+    service.write("judge", span_parents=["scorer"], **judging, **scoring)
+    traffic.sync(connection)
+    [after] = traffic.conversations()
+    assert [(each["name"], each["happened"]) for each in after["outcomes"]] == [("resolved", True)]
+    assert (after["cost"], after["lastAt"]) == (before["cost"], before["lastAt"])
+
+
+def test_a_connection_to_no_project_is_refused(traffic, provider, service, refused):
+    with refused("CONNECTION_FAILED", "no project 'shpo'"):
+        traffic.connect("braintrust", provider.url, KEY, project="shpo")

@@ -4,9 +4,9 @@ import random
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
+import httpx
 import pytest
 from aiohttp import web
-from aiohttp.test_utils import RawTestServer
 
 from duet_machines.core.conversations.link import HttpLink
 from duet_machines.core.kit.runtime import Runtime
@@ -92,17 +92,19 @@ class FakeVapi:
 
 
 @pytest.fixture
-def service():
-    return FakeVapi()
+def service(provider):
+    fake = FakeVapi()
+    provider.routes = fake.handle
+    return fake
 
 
 @pytest.fixture
-async def link(service, settings):
-    async with RawTestServer(service.handle) as server:
-        address = f"127.0.0.1:{server.port}"
-        runtime = Runtime(settings.model_copy(update={"allow_hosts": {address}}), lambda: service.now)
-        yield HttpLink(runtime, f"http://{address}/v1", KEY, {}, service.now - timedelta(days=30))
-        await runtime.close()
+async def link(service, settings, provider, provider_host):
+    runtime = Runtime(
+        settings.model_copy(update={"allow_hosts": {provider_host.address}}), lambda: service.now
+    )
+    yield HttpLink(runtime, provider.url, KEY, {}, service.now - timedelta(days=30))
+    await runtime.close()
 
 
 async def sync(link, cursor=None, batches=None):
@@ -259,3 +261,45 @@ async def test_pages_shrink_and_throttling_is_waited_out(link, service):
 
     service.interfere = refuse
     assert ids((await sync(link))[0]) == service.calls.keys()
+
+
+def test_a_connection_backfills_with_the_analysis_as_an_outcome(traffic, provider, service):
+    service.add("won", analysis={"successEvaluation": "true"})
+    service.add("lost", age=2 * HOUR, analysis={"successEvaluation": "false"})
+    traffic.declare("resolved", field="analysis.successEvaluation")
+    assert traffic.connect("vapi", provider.url, KEY, assistant="riley")["lastError"] is None
+    conversations = traffic.conversations()
+    assert [(c["id"], c["outcomes"][0]["happened"]) for c in conversations] == [
+        ("won", True),
+        ("lost", False),
+    ]
+    # 1,000 tokens in at $2.50 a million and 100 out at $10, where the whole call cost $0.21.
+    assert {Decimal(c[name]) for c in conversations for name in ("cost", "reportedCost")} == {
+        Decimal("0.0035")
+    }
+
+
+def test_the_webhook_and_a_poll_give_one_conversation(traffic, provider, service):
+    def deliver(body, secret=traffic.team.key):
+        response = httpx.post(
+            f"{traffic.url}/vapi", json=body, headers={"X-Vapi-Secret": secret}, trust_env=False
+        )
+        return response.status_code, response.json()
+
+    service.add("c1")
+    report = service.report("c1")
+    assert deliver(report, "wrong")[0] == 401
+    assert deliver({"message": report["message"] | {"call": {}}})[0] == 400
+    assert deliver({"message": report["message"] | {"type": "tool-calls"}}) == (200, {})
+    assert traffic.conversations() == []
+
+    assert deliver(report) == (200, {})
+    [delivered] = traffic.conversations()
+    assert (delivered["sources"], delivered["ended"], delivered["ending"]) == (
+        ["vapi"],
+        True,
+        "customer-ended-call",
+    )
+    assert traffic.connect("vapi", provider.url, KEY)["stored"] == 1
+    assert traffic.post("vapi", json=report).status_code == 200
+    assert traffic.conversations() == [delivered]
