@@ -59,7 +59,7 @@ def read_span(row: Any, id_fields: Sequence[str]) -> Iterator[Fragment | Rejecte
         ended_at=read_time(metrics.get("end")),
     )
     scores = _object(row, "scores")
-    type_, name = str(attributes.get("type")), _first_text(attributes.get("name")) or ""
+    type_, name = str(attributes.get("type")).strip().lower(), _first_text(attributes.get("name")) or ""
     if type_ in REVIEWING_TYPES or attributes.get("purpose") == "scorer":
         span.kind = Kind.IGNORED
         yield span
@@ -89,8 +89,8 @@ def read_span(row: Any, id_fields: Sequence[str]) -> Iterator[Fragment | Rejecte
             if not span.parent and _is_speech(sent):
                 span.input = read_request(sent, metadata)
                 span.output = read_answer(output) if _is_speech(output) else []
-        elif (other := NOT_CHAT.search(name)) and not _is_chat(sent):
-            span.step = other[0].lower()
+        elif service := _other_service(name, sent, output):
+            span.step = service
             # Without tokens it is free or billed by another measure, and must not make the chat's cost unknown.
             span.kind = Kind.MODEL if span.usage else None
         else:
@@ -133,9 +133,13 @@ def _is_speech(value: Any) -> bool:
     return isinstance(value, str) or is_messages(value)
 
 
-def _is_chat(sent: Any) -> bool:
-    sent = maybe_json(sent)
-    return is_messages(sent) or is_messages(dig(sent, "messages"))
+def _other_service(span_name: str, sent: Any, output: Any) -> str | None:
+    if dig(output, "embedding_length"):
+        return "embedding"
+    sent, named = maybe_json(sent), NOT_CHAT.search(span_name)
+    return (
+        named[0].lower() if named and not (is_messages(sent) or is_messages(dig(sent, "messages"))) else None
+    )
 
 
 def _id(row: dict[str, Any], field: str) -> str:

@@ -299,7 +299,7 @@ def test_embeddings_are_paid_for_but_are_not_turns():
     embedding = {"input": "A1042", "output": {"embedding_length": 3}, "metadata": {"model": "embedder"}}
     conversation = only(
         llm("moderation", name="Moderation", input="Where is A1042?", output={}, metrics={}),
-        llm("embedding", name="Embedding", metrics={"prompt_tokens": 4, "tokens": 4}, **embedding),
+        llm("embedding", name="look up", metrics={"prompt_tokens": 4, "tokens": 4}, **embedding),
         llm(name="rerank answers"),
     )
     assert script(conversation) == SHIPPED
@@ -307,6 +307,10 @@ def test_embeddings_are_paid_for_but_are_not_turns():
         ("embedding", Usage(4, 0)),
         ("main", Usage(100, 10)),
     ]
+
+
+def test_a_type_set_by_the_application_may_be_in_capitals():
+    assert tokens(only(llm() | {"span_attributes": {"type": "LLM"}})) == (100, 0, 10)
 
 
 def test_a_failed_call_without_usage_is_not_counted():
