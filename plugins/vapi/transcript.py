@@ -70,7 +70,9 @@ def _add(turns: list[Turn], turn: Turn) -> None:
     place = len(turns)
     if turn.role == "tool":
         asked = (
-            i for i in reversed(range(place)[-REACH:]) if any(c.id == turn.tool_call_id for c in turns[i].tool_calls)
+            i
+            for i in reversed(range(place)[-REACH:])
+            if any(c.id == turn.tool_call_id for c in turns[i].tool_calls)
         )
         if (index := next(asked, None)) is not None:
             place = index + 1
