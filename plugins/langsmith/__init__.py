@@ -1,1 +1,12 @@
-"""The langsmith importer."""
+"""LangSmith's runs, from its files and from its query API."""
+
+from collections.abc import Sequence
+
+from .. import FileFormat, hookimpl
+from .files import read_document, recognises
+from .parquet import unpack
+
+
+@hookimpl
+def duet_file_formats() -> Sequence[FileFormat]:
+    return [FileFormat("langsmith", recognises, read_document, unpack)]
