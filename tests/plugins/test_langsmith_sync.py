@@ -3,6 +3,7 @@ import re
 from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 from uuid import uuid4
 
@@ -14,7 +15,7 @@ from duet_machines.core.conversations.link import HttpLink
 from duet_machines.core.kit.runtime import Runtime
 from duet_machines.plugins import Rejected, SyncFailed
 from duet_machines.plugins.manager import load_importers
-from support.traffic import conversations_of, script, tokens
+from support.traffic import ago, conversations_of, script, tokens
 
 KEY, PROJECT, WORKSPACE = "lsv2_test_key", str(uuid4()), str(uuid4())
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
@@ -454,3 +455,26 @@ async def test_a_project_made_again_under_its_name_is_read_from_the_start(fake, 
     fake.trace("a", 10 * DAY)
     await connection.sync()
     assert list(connection.conversations) == ["a"]
+
+
+def test_a_connected_project_is_priced_and_its_feedback_becomes_an_outcome(fake, provider, traffic):
+    provider.routes = lambda request: fake.handle(request, request.path.partition("/v1")[2])
+    rated = fake.trace("rated", 9 * DAY)
+    fake.trace("unrated", 2 * DAY)
+    traffic.declare("resolved", field="feedback.thumbs", atLeast=1)
+
+    def stored():
+        return {
+            each["id"]: (each["turnCount"], Decimal(each["cost"]), [o["happened"] for o in each["outcomes"]])
+            for each in traffic.conversations()
+        }
+
+    # 100 tokens at $0.15 a million, and 10 at $0.60.
+    cost = Decimal("0.000021")
+    connection = traffic.connect("langsmith", provider.url, KEY, ago(days=10), project="support")
+    assert connection["lastError"] is None
+    assert stored() == {"rated": (2, cost, []), "unrated": (2, cost, [])}
+
+    fake.score(rated, "thumbs", 1)
+    assert traffic.sync(connection)["lastError"] is None
+    assert stored() == {"rated": (2, cost, [True]), "unrated": (2, cost, [])}
