@@ -28,6 +28,8 @@ schema: install
 benchmarks: install
 	PYTHONPATH=tests $(BIN)/python benchmarks/check_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/start_up.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/traffic_speed.py
+	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --no-dev --group local-models

@@ -8,6 +8,7 @@ from litestar import Litestar
 
 from ..core.conversations.protocols import Importers
 from ..core.kit.logs import configure_logs
+from ..core.kit.memory import collect_less_often
 from ..core.kit.runtime import Runtime
 from ..core.kit.settings import Settings
 from ..plugins.manager import load_importers
@@ -48,6 +49,7 @@ def serve(listener: socket.socket) -> None:
         server_header=False,
         timeout_graceful_shutdown=DRAIN_SECONDS,
     )
+    collect_less_often()
     uvicorn.Server(config).run(sockets=[listener])
 
 

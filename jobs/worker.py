@@ -11,6 +11,7 @@ import uvloop
 from dramatiq.brokers.redis import RedisBroker
 
 from ..core.kit.logs import configure_logs
+from ..core.kit.memory import collect_less_often
 from ..core.kit.outbox import Queue
 from ..core.kit.runtime import REDIS_SECONDS, Runtime
 from ..core.kit.settings import Settings
@@ -71,4 +72,5 @@ async def work(settings: Settings, queues: Collection[Queue]) -> None:
 
 if __name__ == "__main__":
     configure_logs()
+    collect_less_often()
     uvloop.run(work(Settings(), [Queue(name) for name in sys.argv[1:]] or list(Queue)))

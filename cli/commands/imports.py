@@ -14,6 +14,7 @@ from ...core.conversations.files import read_file
 from ...core.conversations.protocols import FileFormat, ReadOptions
 from ...core.conversations.values import Fragment, Item, Kind, Rejected, Snapshot
 from ...core.kit.clock import utc_now
+from ...core.kit.memory import collect_less_often
 from ...core.kit.reading import Unreadable
 from ...core.kit.text import count, name_problem
 from ...plugins.manager import load_importers
@@ -100,13 +101,14 @@ def import_(
         raise click.UsageError(f"The name given for --model {problem}.")
     options = ReadOptions(day_first=date_order == "dmy" if date_order else None, **fields)
     sender = None if dry_run or not agent else _sender(agent, create)
+    collect_less_often()
     survey, rejections = Survey(utc_now()), _Rejections()
     for source, item in _read_files(files, _formats(format_name), options, rejections):
         _supply(item, model, tools)
         encoded = msgspec.json.encode(item)
         survey.add(source, item, encoded)
         if sender:
-            sender.add(source, encoded)
+            sender.add(source, item, encoded)
     if sender:
         sender.finish()
         for rejection in sender.rejected:

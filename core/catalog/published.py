@@ -5,7 +5,6 @@ model's own id and its listed aliases count here.
 """
 
 import re
-from collections.abc import Iterator
 from datetime import UTC, datetime, time
 from decimal import Decimal
 from functools import lru_cache
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from genai_prices import types
 
 # Bedrock's ids are its own, so they too say whose price applies.
-MAKERS = ("openai", "google", "anthropic", "aws")
+MAKERS = ("openai", "anthropic", "google", "aws")
 SINCE_ALWAYS = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -40,7 +39,7 @@ def _find(name: str, base_url: str | None) -> "types.ModelInfo | None":
     models = [model for provider in sources for model in provider.models]
     wanted = name.lower()
     exact = (model for model in models if model.id.lower() == wanted)
-    return next(exact, None) or next((model for model in models if wanted in _aliases(model.match)), None)
+    return next(exact, None) or next((model for model in models if _is_alias(wanted, model.match)), None)
 
 
 def published_id(name: str) -> str | None:
@@ -68,14 +67,15 @@ def published_prices(name: str, base_url: str | None = None) -> dict[datetime, P
     return prices
 
 
-def _aliases(clause: "types.MatchLogic") -> Iterator[str]:
+def _is_alias(name: str, clause: "types.MatchLogic") -> bool:
     from genai_prices import types
 
-    if isinstance(clause, types.ClauseEquals):
-        yield clause.equals.lower()
-    elif isinstance(clause, types.ClauseOr):
-        for option in clause.or_:
-            yield from _aliases(option)
+    if isinstance(clause, types.ClauseOr):
+        return any(_is_alias(name, option) for option in clause.or_)
+    if isinstance(clause, types.ClauseStartsWith) and name.startswith(prefix := clause.starts_with.lower()):
+        # Anthropic's snapshots are listed by prefix alone. Only a date may follow it.
+        return len(prefix) >= len(re.sub(r"-20\d{6}\Z", "", name))
+    return isinstance(clause, types.ClauseEquals) and name == clause.equals.lower()
 
 
 def _price(listed: "types.ModelPrice") -> Price | None:

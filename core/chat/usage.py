@@ -37,6 +37,7 @@ def count_usage(
     cache_write: object = None,
     cache_write_1h: object = None,
     total: object = None,
+    reasoning: object = None,
     cache_on_top: bool = False,
 ) -> Usage | None:
     """Usage from counts as they were reported. Missing or impossible counts are unknown, never zero."""
@@ -47,7 +48,8 @@ def count_usage(
     written = max(_count(cache_write) or 0, for_an_hour)
     cache, everything = (read or 0) + written, _count(total) or 0
     # A cache larger than the input, or a total with just that much to spare, shows it to be counted on top.
-    if cache_on_top or cache > prompt or everything == prompt + cache + completion:
+    spare = everything - prompt - completion
+    if cache_on_top or cache > prompt or spare == cache != _count(reasoning):
         prompt += cache
     # Some servers fill in zeros when they have not counted, and no real request has an empty prompt.
     if not prompt:
@@ -77,6 +79,7 @@ def read_usage(reported: object) -> Usage | None:
             ),
             cache_write=_largest(details.get("cache_write_tokens"), get("cache_creation_input_tokens")),
             total=get("total_tokens"),
+            reasoning=_mapping(get("completion_tokens_details")).get("reasoning_tokens"),
         )
     if "cache_read_input_tokens" in reported or "cache_creation_input_tokens" in reported:  # Anthropic
         return count_usage(
@@ -100,6 +103,7 @@ def read_usage(reported: object) -> Usage | None:
             cached=_largest(*reads),
             cache_write=_largest(*writes, sum(by_lifetime)),
             cache_write_1h=by_lifetime[1],
+            reasoning=_mapping(get("output_token_details")).get("reasoning"),
             total=get("total_tokens"),
         )
     if "inputTokens" in reported:  # Bedrock, whose cache is on top, and Vercel's SDK
@@ -117,6 +121,7 @@ def read_usage(reported: object) -> Usage | None:
         get("candidatesTokenCount", get("candidates_token_count")) or 0,
         cached=get("cachedContentTokenCount", get("cached_content_token_count")),
         total=get("totalTokenCount", get("total_token_count")),
+        reasoning=get("thoughtsTokenCount", get("thoughts_token_count")),
     )
 
 

@@ -1,7 +1,7 @@
 """Finding what must not be stored. RE2 finds the candidates, and checksums and context decide."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -59,8 +59,8 @@ CANDIDATES = compile_pattern(
     )
 )
 SECRET = re.compile(
-    rf"""-----BEGIN [A-Z ]*KEY-----|{_SECRET_PREFIX}|AKIA|ASIA|eyJ|(?i:bearer) |://[^:]*:"""
-    rf"""|(?P<label>{_SECRET_LABEL})[ "']*(?P<joint>[:=]| is)[ "']*"""
+    rf"""(?P<prefix>-----BEGIN [A-Z ]*KEY-----|{_SECRET_PREFIX}|AKIA|ASIA|eyJ)|(?i:bearer) |://[^:]*:"""
+    rf"""|{_SECRET_LABEL}[ "']*(?P<joint>[:=]| is)[ "']*"""
 )
 BANK_LABEL = re.compile(r"(?i:acc|routing|sort|aba)\D+")
 NUMBERS = re.compile(
@@ -70,10 +70,11 @@ NUMBERS = re.compile(
     | (?P<card>[2-6]\d{3}(?P<gap>[ .-])(?:\d{6}(?P=gap)\d{4,5}|\d{4}(?P=gap)\d{4}(?P=gap)\d{4})|[2-6]\d{12,18})
     | (?P<american>(?:1[ .-]?)?(?:\([2-9]\d\d\)[ .-]?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4})
     | (?P<social>\d{3}-\d\d-\d{4})
-    | (?P<other>\(?\d(?:[ ().-]{0,3}\d){8,12})
+    | (?P<national>\(?0[1-9]\d{0,4}(?:[ ().-]{1,3}\d{2,8}){1,4})
     )(?![\d])""",
     re.VERBOSE,
 )
+ANY_PHONE = re.compile(r"\(?\d(?:[ ().-]{0,3}\d){8,12}(?![\w-])")
 PHONE_CUE = re.compile(
     r"(?i)(?:phone|\btel\b|mobile|\bcell|\bfax|whatsapp|\b(?:call|text|reach|ring) (?:me|us)|my number)"
     r"[^\d\x00]{0,24}\Z"
@@ -100,31 +101,31 @@ def find_sensitive(text: str) -> Iterator[Find]:
         yield from _examine(text, found, start, characters)
 
 
-def _examine(text: str, found: str, start: int, end: int) -> Iterator[Find]:
+def _examine(text: str, found: str, start: int, end: int) -> Iterable[Find]:
+    if "@" in found and not re.search(r"[\s:=]", found):
+        is_picture = re.search(r"@\dx\.(png|jpe?g|webp|gif|svg)\Z", found)
+        return [] if is_picture else [Find(start, end, Sensitive.EMAIL)]
     if secret := SECRET.match(found):
-        value = found[secret.end() :].removesuffix("@") if found.startswith("://") else found[secret.end() :]
+        if secret["prefix"]:
+            return [Find(start, end, Sensitive.SECRET, secret.end())]
         # "Your password is incorrect" has a label and no secret.
-        if not (
-            secret["label"] and re.fullmatch(r"[A-Za-z][a-z]*[.!?)]*", value) and secret["joint"] == " is"
-        ):
-            if secret["label"] or found[0] in ":bB":
-                yield Find(start + secret.end(), start + secret.end() + len(value), Sensitive.SECRET)
-            else:
-                yield Find(start, end, Sensitive.SECRET, secret.end())
-            return
-    if "@" in found:
-        if not re.search(r"@\dx\.(png|jpe?g|webp|gif|svg)\Z", found):
-            yield Find(start, end, Sensitive.EMAIL)
-    elif label := BANK_LABEL.match(found):
-        yield Find(start + label.end(), end, Sensitive.NUMBER)
-    elif found[0].isalpha() and (length := _iban_length(found)):
-        yield Find(start, start + length, Sensitive.IBAN, 2)
-    else:
-        yield from _numbers(text, start, min(end, start + LONGEST_RUN))
+        if secret["joint"] == " is" and re.fullmatch(r"[A-Za-z][a-z]*[.!?)]*", found[secret.end() :]):
+            return []
+        return [Find(start + secret.end(), end - found.startswith("://"), Sensitive.SECRET)]
+    if label := BANK_LABEL.match(found):
+        return [Find(start + label.end(), end, Sensitive.NUMBER)]
+    if found[0].isalpha() and (length := _iban_length(found)):
+        return [Find(start, start + length, Sensitive.IBAN, 2)]
+    return _numbers(text, start, min(end, start + LONGEST_RUN))
 
 
 def _numbers(text: str, position: int, end: int) -> Iterator[Find]:
     """A run of digits and separators may hold several numbers, such as a date and then a phone number."""
+    known = NUMBERS.match(text, position, end)
+    cued = PHONE_CUE.search(text, max(0, position - CONTEXT), position) and ANY_PHONE.match(text, position)
+    if cued and not (known and known.lastgroup in {"time", "american"}):
+        yield Find(position, cued.end(), Sensitive.PHONE, int(cued[0][0] == "0"))
+        position = cued.end()
     while number := NUMBERS.search(text, position, end):
         find = _judge(text, number)
         if find:
@@ -149,15 +150,13 @@ def _judge(text: str, number: re.Match[str]) -> Find | None:
         return _international(written, start)
     if number["card"] and is_luhn(written) and (number["gap"] or not ORDER_CUE.search(before)):
         return Find(start, end, Sensitive.CARD, 1)
-    if PHONE_CUE.search(before) and len(digits_of(written)) <= 13:
-        return Find(start, end, Sensitive.PHONE, int(written[0] == "0"))
     if ORDER_CUE.search(before):
         return None
     if number["american"]:
         return Find(start, end, Sensitive.PHONE, int(written[0] == "1"))
     if number["social"]:
         return Find(start, end, Sensitive.NUMBER)
-    national = number["other"] and re.match(r"\(?0[1-9]", written) and not written.isdigit()
+    national = number["national"] and 10 <= len(digits_of(written)) <= 12
     if national and any(_is_valid(written, region) for region in TRUNK_REGIONS):
         return Find(start, end, Sensitive.PHONE, written.index("0") + 1)
     return None
@@ -187,7 +186,7 @@ def _iban_length(found: str) -> int | None:
     """A following word of four letters looks like one more group, so shorter readings are tried too."""
     for group in reversed(list(re.finditer(r"\S+", found))):
         compact = found[: group.end()].replace(" ", "")
-        if 15 <= len(compact) <= 34 and iban_remainder(compact) == 1:
+        if re.fullmatch(r"[A-Za-z]{2}[0-9]{2}[A-Za-z0-9]{11,30}", compact) and iban_remainder(compact) == 1:
             return group.end()
     return None
 

@@ -21,6 +21,14 @@ ROLES: dict[str, Any] = {
 }
 CALL_TYPES = {"tool_call", "tool-call", "tool_use", "function_call"}
 RESULT_TYPES = {"tool_call_response", "tool-result", "tool_result", "function_call_output"}
+HOSTED_TYPES = {
+    "reasoning",
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "mcp_call",
+    "mcp_list_tools",
+}
 MEDIA = ("image", "audio", "video", "file", "document", "blob", "uri", "inline")
 PARAMETERS = {
     "temperature", "top_p", "max_tokens", "max_completion_tokens", "frequency_penalty", "presence_penalty",
@@ -82,7 +90,7 @@ def is_messages(value: Any) -> bool:
     if not isinstance(first, dict):
         return False
     kind = str(first.get("type"))
-    return _role(first) is not None or kind in CALL_TYPES or kind in RESULT_TYPES or kind == "reasoning"
+    return _role(first) is not None or kind in CALL_TYPES or kind in RESULT_TYPES or kind in HOSTED_TYPES
 
 
 def read_message(message: Any) -> list[Turn]:
@@ -179,7 +187,7 @@ def _read_parts(parts: list[Any], turn: Turn) -> list[Turn]:
 
 
 def read_tool_call(call: Any) -> ToolCall:
-    function = call.get("function") or call if isinstance(call, dict) else None
+    function = call.get("function") or call.get("function_call") or call if isinstance(call, dict) else None
     name = _first(function, "name", "toolName") if isinstance(function, dict) else None
     if not (isinstance(function, dict) and isinstance(name, str) and name):
         raise Unreadable("has a tool call without a name")

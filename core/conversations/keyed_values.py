@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from .detection import Find, Sensitive, find_sensitive
 from .placeholders import OPEN, RESERVED
 
 SHORTEST_ECHO = 4
-STRING = r""""(?:[^"\\]|\\.)*+(?:"|\Z)|'(?:[^'\\]|\\.)*+(?:'|\Z)"""
+STRING = r""""(?:[^"\\]|\\[\s\S])*+(?:"|\\?\Z)|'(?:[^'\\]|\\[\s\S])*+(?:'|\\?\Z)"""
 TOKENS = re.compile(
     rf"(?P<string>{STRING})(?P<is_key>\s*:)?|(?P<number>-?\d[\d.]*)|(?P<bracket>[\[\]{{}}])|\w+"
 )
@@ -21,14 +21,16 @@ class KeyedValues:
 
     def mask(self, text: str, values: set[str]) -> str:
         """It adds to `values` those that are distinctive enough to be looked for elsewhere."""
-        keys = list(self._key.finditer(text))
+        if ":" not in text or not (keys := list(self._key.finditer(text))):
+            return text
         if any(key[1] for key in keys):
             text = re.sub(STRING, lambda string: self._mask_inside(string[0], values), text)
             keys = list(self._key.finditer(text))
         finds: list[Find] = []
+        read_to = 0
         for key in keys:
-            if not key[1] and not (finds and key.start() < finds[-1].end):
-                finds += _scalars(text, key.end())
+            if not key[1] and key.start() >= read_to:
+                read_to = _add_scalars(text, key.end(), finds)
         finds = [as_known(text, find) for find in finds if OPEN not in text[find.start : find.end]]
         values.update(
             text[start:end]
@@ -48,21 +50,22 @@ class KeyedValues:
         return literal if masked == inner else json.dumps(masked, ensure_ascii=False)
 
 
-def _scalars(text: str, position: int) -> Iterator[Find]:
-    """The strings and numbers in the one JSON value that starts here."""
+def _add_scalars(text: str, position: int, finds: list[Find]) -> int:
+    """Add the strings and numbers in the one JSON value that starts here, and say where it ends."""
     depth = 0
-    for token in TOKENS.finditer(text, position):
-        if depth == 0 and token.start() != position:
-            return
+    while token := (TOKENS.search if depth else TOKENS.match)(text, position):
+        position, string = token.end(), token["string"]
         if token["bracket"]:
             depth += 1 if token["bracket"] in "[{" else -1
         elif token["number"]:
-            yield Find(*token.span(), Sensitive.VALUE)
-        elif token["string"] and len(token["string"]) > 2 and not (token["is_key"] and depth):
-            closed = token["string"][-1] == token["string"][0]
-            yield Find(token.start() + 1, token.end("string") - closed, Sensitive.VALUE)
+            finds.append(Find(*token.span(), Sensitive.VALUE))
+        elif string and len(string) > 2 and not (token["is_key"] and depth):
+            finds.append(
+                Find(token.start() + 1, token.end("string") - (string[-1] == string[0]), Sensitive.VALUE)
+            )
         if depth <= 0:
-            return
+            return position
+    return len(text) if depth else position
 
 
 def as_known(text: str, find: Find) -> Find:

@@ -42,13 +42,15 @@ class Placeholders:
 
     def reveal(self, text: str, conversation_id: str, name: Callable[[str, str], str] | None = None) -> str:
         """Turn masks into look-alikes. `name` is given each one's kind and look-alike, and says what to write."""
+        if OPEN not in text:
+            return text
 
         def replace(mask: re.Match[str]) -> str:
             kind, first_hash, layout = mask.groups()
             drawn = _look_alike(Sensitive(kind), layout, self._hash(f"{conversation_id}\x00{first_hash}"))
             return name(kind, drawn) if name else drawn
 
-        return MASK.sub(replace, text) if OPEN in text else text
+        return MASK.sub(replace, text)
 
     def _hash(self, text: str) -> bytes:
         return hmac.digest(self._key, text.encode(), "sha256")

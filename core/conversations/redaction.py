@@ -60,7 +60,10 @@ class Redactor:
 
     def mask_texts(self, texts: Sequence[str], *, keys: bool = True) -> list[str]:
         """A text in which nothing was found comes back as the same object."""
-        prepared = [_unescaped(RESERVED.sub("\ufffd", text)) for text in texts]
+        clean = [
+            RESERVED.sub("\ufffd", text) if "\x00" in text or not text.isascii() else text for text in texts
+        ]
+        prepared = [_unescaped(text) if "\\u" in text else text for text in clean]
         keyed: set[str] = set()
         if keys and self._keyed:
             prepared = [self._keyed.mask(text, keyed) for text in prepared]
@@ -71,10 +74,7 @@ class Redactor:
         if CLOSE in searched:
             finds = [part for find in finds for part in _around_masks(searched, find)]
         results = self._apply(joined, finds).split("\x00")
-        return [
-            after if MASK.search(after) else text if before == _unescaped(text) else before
-            for text, before, after in zip(texts, prepared, results, strict=False)
-        ]
+        return [after if OPEN in after else before for before, after in zip(clean, results, strict=False)]
 
     def _mask_apart(self, item: Item) -> None:
         """Definitions have `address` as a property's name, with nothing private under it, so keys do not apply."""
@@ -177,11 +177,7 @@ def _around_masks(searched: str, find: Find) -> list[Find]:
 
 def _unescaped(text: str) -> str:
     """JSON may spell any character as an escape, as some encoders do with `+` and with accents."""
-    return (
-        PLAIN_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], text)
-        if "\\u" in text
-        else text
-    )
+    return PLAIN_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], text)
 
 
 def _look_up(changed: dict[str, str], text: str) -> str:

@@ -139,6 +139,9 @@ class Merger:
             name: value for name, value in (facts.outcomes | record.outcomes).items() if value is not None
         }
         facts.outcomes = dict(sorted(outcomes.items())[:MAX_OUTCOMES])
+        if alone and reporter.endswith(":traces"):
+            # Traces are read whole each time, so a score that is no longer in them has been withdrawn.
+            facts.metadata = {}
         if record.metadata:
             revealed = {
                 key: reveal(value) if isinstance(value, str) else value

@@ -33,9 +33,9 @@ def decode_json(data: bytes | str, *, max_values: int = MAX_VALUES) -> Any:
         data = ESCAPES.sub(lambda found: b"\\ufffd" if found[1] else found[0], data)
     try:
         return msgspec.json.decode(data)
-    except UnicodeDecodeError:
-        raise Unreadable("it is not UTF-8") from None
     except ValueError as error:
+        if data.decode(errors="ignore").encode() != data:
+            raise Unreadable("it is not UTF-8") from None
         raise Unreadable(f"it is not JSON ({str(error).removeprefix('JSON is malformed: ')})") from None
 
 

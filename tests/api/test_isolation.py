@@ -4,6 +4,7 @@ import threading
 
 import httpx
 import pytest
+from aiohttp import web
 from graphql import build_schema
 
 from support.product import ROOT, eventually
@@ -94,6 +95,10 @@ NAMING_NONE = {
 }
 
 
+async def no_calls(_):
+    return web.json_response([])
+
+
 def operations(*tables):
     return [
         (kind, field, given) for table in tables for kind in table for field, given in table[kind].items()
@@ -125,6 +130,8 @@ def neighbours(duet, provider_host):
     rows = first.ask(f'{{ check(uid: "{check}") {{ replays {{ nodes {{ uid test {{ uid }} }} }} }} }}')
     traffic = Traffic(first, "Private traffic")
     traffic.send({"id": "private", "ended": True})
+    service = provider_host.new_provider()
+    service.routes = no_calls
     uids = {
         "agent": applied["agent"]["uid"],
         "configuration": applied["configuration"]["uid"],
@@ -136,7 +143,7 @@ def neighbours(duet, provider_host):
         "key": first.with_key("MEMBER")[1],
         "model": model,
         "conversation": traffic.conversations()[0]["uid"],
-        "connection": "con_none",
+        "connection": traffic.connect("vapi", service.url)["uid"],
     }
     yield uids, second
     released.set()

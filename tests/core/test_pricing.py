@@ -103,6 +103,12 @@ def test_a_published_price_is_found_by_exact_name_or_alias_only():
     assert published_prices("gpt-4o", "https://api.anthropic.com/v1") == {}
 
 
+def test_a_listed_prefix_may_be_followed_by_a_date_and_nothing_else():
+    assert published_prices("claude-sonnet-4-5-20250929") == published_prices("claude-sonnet-4-5") != {}
+    assert published_prices("claude-sonnet-4-20250514") != {}
+    assert published_prices("claude-sonnet-4-5-distilled") == published_prices("gpt-4o-20990101") == {}
+
+
 def test_a_published_price_cut_keeps_its_date():
     history = [
         ListPrice(p, PriceOrigin.PUBLISHED, start) for start, p in published_prices("o3", OPENAI).items()

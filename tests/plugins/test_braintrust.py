@@ -201,7 +201,6 @@ def test_each_providers_content_is_read(shape):
     assert (conversation.snapshots[0].prompt, script(conversation)) == ("Be brief.", SHIPPED)
 
 
-@pytest.mark.xfail(reason="read_output takes a list for messages only if it knows the first item's type")
 def test_responses_that_begin_with_a_hosted_tool_are_read():
     output = [{"type": "web_search_call", "status": "completed"}, SHAPES["responses"][1][1]]
     assert script(only(llm(output=output))) == SHIPPED

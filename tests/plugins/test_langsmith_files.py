@@ -168,9 +168,6 @@ def test_usage_is_found_wherever_it_is_logged(fields, usage):
     assert [call.usage for call in only(llm(**fields)).calls] == [usage and Usage(*usage)]
 
 
-@pytest.mark.xfail(
-    strict=True, reason="core takes a total that exceeds by the cached count for a cache on top"
-)
 def test_reasoning_as_long_as_the_cache_is_still_output():
     usage = used(1000, 10, cache_read=500) | {
         "total_tokens": 1510,
@@ -241,9 +238,6 @@ def test_a_prompt_that_is_json_stays_text():
     assert script(only(llm(inputs={"prompts": ['{"order": 1}']})))[0] == ("user", '{"order": 1}')
 
 
-@pytest.mark.xfail(
-    strict=True, reason="core does not look for the name under `function_call` in a typed part"
-)
 def test_the_gemini_wrappers_tool_calls_are_read_from_history():
     part = {"type": "function_call", "function_call": {"id": None, "name": "lookup", "arguments": {}}}
     record = only(llm(inputs={"messages": [*HI, {"role": "assistant", "content": [part]}]}))

@@ -37,7 +37,12 @@ def environment(**variables):
 def command(*arguments, **variables):
     arguments = [*COMMAND, *map(str, arguments)]
     return subprocess.run(
-        arguments, env=environment(**variables), capture_output=True, text=True, timeout=180
+        arguments,
+        env=environment(**variables),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=180,
     )
 
 

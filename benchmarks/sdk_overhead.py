@@ -1,6 +1,6 @@
 """What the SDK adds to its caller's time, while Duet accepts connections and never answers.
 
-Run it with: PYTHONPATH=sdk/src .venv/bin/python tests/sdk/overhead.py
+Run it with: PYTHONPATH=sdk/src .venv/bin/python benchmarks/sdk_overhead.py
 """
 
 import logging
