@@ -21,6 +21,7 @@ from ..kit.text import storable
 from ..workspaces.callers import Caller
 from .decoding import EPOCH
 from .intake import placeholders_of
+from .privacy import privacy_of
 from .redaction import Redactor
 from .rows import among, turns_of
 from .state import REDACTED_PREFIX, StoredSnapshot
@@ -91,7 +92,8 @@ async def find_conversation(
 ) -> Conversation:
     """By its uid, or by the id that its source gave it."""
     agent = await get_agent(session, caller, reference)
-    as_stored = Redactor(placeholders_of(runtime, agent.uid)).mask_id(storable(named))
+    patterns = (await privacy_of(session, caller.workspace_uid)).patterns
+    as_stored = Redactor(placeholders_of(runtime, agent.uid), patterns).mask_id(storable(named))
     either = or_(Conversation.id.in_([named, as_stored]), Conversation.uid == named)
     found = await session.scalar(
         select(Conversation).where(Conversation.agent_uid == agent.uid, either).limit(1)

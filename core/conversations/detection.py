@@ -36,45 +36,52 @@ _SECRET_PREFIX = (
 )
 _SECRET_LABEL = (
     r"(?i:api[ _-]?key|secret(?:[ _-]?(?:access[ _-]?)?key)?"
-    r"|(?:access|auth|refresh)[ _-]?token|passw(?:or)?d)"
+    r"|token|pass(?:word|wd|code|phrase)|pwd|(?:\b|_)pass)"
 )
+_JOINT = r"""[ "'*]*(?:[:=>]| is:?| - )[\s*`]*"""
+_NUMBER_LABEL = (
+    r"(?i:\b(?:account|acct|routing|sort|social security)[ _-]?(?:number|num|no|code)"
+    r"|\b(?:bank account|account:|acct|routing|aba|ssn))"
+)
+_CODE_LABEL = r"(?i:\b(?:pin|cvv|cvc|security code))\b"
 # No groups, so that RE2 can stay with its fastest engine. Python's `re` then takes each short candidate apart.
 CANDIDATES = compile_pattern(
     "|".join(
         [
-            rf"[{_LETTER}_][{_LETTER}._%+'-]*@[{_LETTER}-]+(?:\.[{_LETTER}-]+)*\.[A-Za-z\x{{400}}-\x{{52F}}]{{2,}}",
-            r"-----BEGIN [A-Z ]*PRIVATE KEY-----[A-Za-z0-9+/=\s]+",
+            rf"[{_LETTER}_][{_LETTER}._%+'-]*(?:@|%40)[{_LETTER}-]+(?:\.[{_LETTER}-]+)*\.[A-Za-z\x{{400}}-\x{{52F}}]{{2,}}",
+            r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?:-?[^\x00\x22-])+",
             rf"\b(?:{_SECRET_PREFIX})[\w-]{{16,}}",
             r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
             r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-            r"\b(?i:bearer) [\w.~+/=-]{16,}",
-            rf"""{_SECRET_LABEL}[ "']*(?:[:=]| is)[ "']*[^\s"',;\x00]{{6,}}""",
+            r"\b(?i:bearer|authorization: basic) [\w.~+/=-]{16,}",
+            rf"{_SECRET_LABEL}{_JOINT}"
+            r"""(?:"[^"\n\x00]{4,200}|'[^'\n\x00]{4,200}|[^\s"'{\[<\x00][^\s"',<`\x00]{5,})""",
             r"://[^\s/:@\x00]*:[^\s/@\x00]+@",
             r"\b[A-Za-z]{2}\d\d(?: ?[A-Za-z0-9]{4})(?: ?[A-Za-z0-9]{4})? ?\d{3}[A-Za-z0-9]?"
             r"(?: ?[A-Za-z0-9]{4}){0,5}(?: ?[A-Z0-9]{1,3})?\b",
-            r"(?i:\b(?:account|acct|routing|sort)[ _-]?(?:number|num|no|code)|\bacct|\baba)"
-            r"[^\d\n\x00]{1,12}\d[\d -]{4,20}\d",
+            rf"{_NUMBER_LABEL}[^\d\n\x00]{{1,12}}\d[\d -]{{4,20}}\d",
+            rf"{_CODE_LABEL}{_JOINT}[\x22']?\d{{3,8}}\b",
             r"[+(]{0,2}\d(?:[ ().-]{0,3}\d){8,}",
         ]
     )
 )
 SECRET = re.compile(
-    rf"""(?P<prefix>-----BEGIN [A-Z ]*KEY-----|{_SECRET_PREFIX}|AKIA|ASIA|eyJ)|(?i:bearer) |://[^:]*:"""
-    rf"""|{_SECRET_LABEL}[ "']*(?P<joint>[:=]| is)[ "']*"""
+    rf"""(?P<prefix>-----BEGIN [A-Z ]*KEY-----|{_SECRET_PREFIX}|AKIA|ASIA|eyJ)|(?i:bearer|authorization: basic) |://[^:]*:"""
+    rf"""|{_SECRET_LABEL}[ "'*]*(?P<joint>[:=>]| is:?| - )[\s*`]*(?P<quote>["'])?"""
 )
-BANK_LABEL = re.compile(r"(?i:acc|routing|sort|aba)\D+")
+NUMBER_LABEL = re.compile(r"(?i:acc|routing|sort|aba|social|ssn|bank|pin|cv[vc]|security)\D+")
 NUMBERS = re.compile(
     r"""(?<![\d])(?:
       (?P<time>\d{4}[-.]\d\d[-.]\d\d|\d\d?[-.]\d\d?[-.](?:19|20)\d\d|\d+\.\d{5,}(?![.\d]))
     | (?P<international>\(?\+[1-9](?:[ ().-]{0,3}\d){7,14})
-    | (?P<card>[2-6]\d{3}(?P<gap>[ .-])(?:\d{6}(?P=gap)\d{4,5}|\d{4}(?P=gap)\d{4}(?P=gap)\d{4})|[2-6]\d{12,18})
+    | (?P<card>[2-6]\d{3}(?P<gap>[ .-]{1,3})(?:\d{6}(?P=gap)\d{4,5}|\d{4}(?P=gap)\d{4}(?P=gap)\d{4})|[2-6]\d{12,18})
     | (?P<american>(?:1[ .-]?)?(?:\([2-9]\d\d\)[ .-]?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4})
     | (?P<social>\d{3}-\d\d-\d{4})
     | (?P<national>\(?0[1-9]\d{0,4}(?:[ ().-]{1,3}\d{2,8}){1,4})
     )(?![\d])""",
     re.VERBOSE,
 )
-ANY_PHONE = re.compile(r"\(?\d(?:[ ().-]{0,3}\d){8,12}(?![\w-])")
+ANY_PHONE = re.compile(r"\(?\d(?:[ ().-]{0,3}\d){8,14}(?![\w-])")
 PHONE_CUE = re.compile(
     r"(?i)(?:phone|\btel\b|mobile|\bcell|\bfax|whatsapp|\b(?:call|text|reach|ring) (?:me|us)|my number)"
     r"[^\d\x00]{0,24}\Z"
@@ -84,6 +91,10 @@ ORDER_CUE = re.compile(
 )
 # Where a national number starts with 0. Any other needs its country code, the North American layout, or a cue.
 TRUNK_REGIONS = ("GB", "FR", "DE", "AU", "IN", "JP", "NL")
+NOT_SECRETS = {
+    "true", "false", "null", "none", "string", "required", "optional", "missing", "invalid", "incorrect", "correct",
+    "expired", "changed", "locked", "working", "forgotten",
+}  # fmt: skip
 CONTEXT = 40
 LONGEST_RUN = 2000
 
@@ -102,21 +113,28 @@ def find_sensitive(text: str) -> Iterator[Find]:
 
 
 def _examine(text: str, found: str, start: int, end: int) -> Iterable[Find]:
-    if "@" in found and not re.search(r"[\s:=]", found):
+    if ("@" in found or "%40" in found) and not re.search(r"[\s:=]", found):
         is_picture = re.search(r"@\dx\.(png|jpe?g|webp|gif|svg)\Z", found)
         return [] if is_picture else [Find(start, end, Sensitive.EMAIL)]
     if secret := SECRET.match(found):
         if secret["prefix"]:
             return [Find(start, end, Sensitive.SECRET, secret.end())]
-        # "Your password is incorrect" has a label and no secret.
-        if secret["joint"] == " is" and re.fullmatch(r"[A-Za-z][a-z]*[.!?)]*", found[secret.end() :]):
+        if _is_no_secret(found[secret.end() :], secret, text[max(0, start - 8) : start]):
             return []
         return [Find(start + secret.end(), end - found.startswith("://"), Sensitive.SECRET)]
-    if label := BANK_LABEL.match(found):
+    if label := NUMBER_LABEL.match(found):
         return [Find(start + label.end(), end, Sensitive.NUMBER)]
     if found[0].isalpha() and (length := _iban_length(found)):
         return [Find(start, start + length, Sensitive.IBAN, 2)]
     return _numbers(text, start, min(end, start + LONGEST_RUN))
+
+
+def _is_no_secret(value: str, label: re.Match[str], before: str) -> bool:
+    """As in "your password is too short", `"secret": false`, or a template's `password: {{password}}`."""
+    if not (word := re.fullmatch(r"([A-Za-z][a-z]*)[.!?)}\]]*", value)):
+        return value.startswith("{{")
+    in_prose = label["joint"] == " is" and not label["quote"] and "my " not in before.lower()
+    return in_prose or word[1].lower() in NOT_SECRETS
 
 
 def _numbers(text: str, position: int, end: int) -> Iterator[Find]:
@@ -148,9 +166,13 @@ def _judge(text: str, number: re.Match[str]) -> Find | None:
         return None
     if number["international"]:
         return _international(written, start)
-    if number["card"] and is_luhn(written) and (number["gap"] or not ORDER_CUE.search(before)):
+    if (
+        number["card"]
+        and is_luhn(written)
+        and (number["gap"] or "card" in before.lower() or not ORDER_CUE.search(before))
+    ):
         return Find(start, end, Sensitive.CARD, 1)
-    if ORDER_CUE.search(before):
+    if ORDER_CUE.search(before) and not PHONE_CUE.search(before):
         return None
     if number["american"]:
         return Find(start, end, Sensitive.PHONE, int(written[0] == "1"))

@@ -33,12 +33,17 @@ class Placeholders:
         """One value gets one hash however it is spelt, so the customer's spelling and the agent's still agree."""
         layout = value[:kept] + CHARACTERS.sub(_wildcard, value[kept:])
         if kind is Sensitive.EMAIL:
-            same, layout = value.lower(), LOWER * max(SHORTEST_MAILBOX, value.index("@")) + "@example.com"
+            same = value.lower().replace("%40", "@")
+            layout = LOWER * max(SHORTEST_MAILBOX, same.index("@")) + "@example.com"
         elif kind is Sensitive.PHONE:
             same = digits_of(value)[-9:]
         else:
             same = value if kind is Sensitive.SECRET else re.sub(r"[\W_]", "", value).lower()
         return f"{OPEN}{kind}:{self._hash(same).hex()[:16]}{layout}{CLOSE}"
+
+    def stand_in_id(self, kind: Sensitive, conversation_id: str) -> str:
+        """From every character, since two ids that shared a stand-in would become one conversation."""
+        return f"{kind}-{self._hash(f'id {conversation_id}').hex()[:24]}"
 
     def reveal(self, text: str, conversation_id: str, name: Callable[[str, str], str] | None = None) -> str:
         """Turn masks into look-alikes. `name` is given each one's kind and look-alike, and says what to write."""

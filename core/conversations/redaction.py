@@ -10,14 +10,19 @@ import msgspec
 
 from ..kit.patterns import compile_pattern
 from .detection import Find, Sensitive, find_sensitive
-from .keyed_values import KeyedValues, as_known
+from .keyed_values import SHORTEST_ECHO, KeyedValues, as_known
 from .placeholders import CLOSE, MASK, OPEN, RESERVED, Placeholders
 from .values import Fragment, Item, Record, Scalar, Turn
 
 MOST_ECHOES = 200
+LABELLED = {Sensitive.SECRET, Sensitive.NUMBER, Sensitive.PHONE}
+SHORTEST_LABELLED_ECHO = 7
 NOT_MASKED = re.compile(f"[^{CLOSE}]+")
 PLAIN_ESCAPE = re.compile(r"\\\\|\\u(?!00[01]|0022|005[cC]|[dD][89a-fA-F]|[eE]00[0-4])([0-9a-fA-F]{4})")
-EMAIL_OR_PHONE = re.compile(r"@|\+\d")
+TELLING_NAME = re.compile(
+    "(?i)phone|tel|mobile|cell|fax|whatsapp|pass|pwd|pin|cv[vc]|ssn|secret|key|token|acc|routing|sort|aba"
+)
+EMAIL_OR_PHONE = re.compile(r"@|\+\d|(?i:phone|tel|mobile|whatsapp)")
 LOOK_ALIKES = {0xA0: " ", 0x202F: " ", 0x2009: " ", **dict.fromkeys(range(0x2010, 0x2016), "-"), 0xFF20: "@"}
 LOOK_ALIKES |= {0xFF10 + digit: str(digit) for digit in range(10)}
 ANY_LOOK_ALIKE = re.compile(f"[{''.join(map(chr, LOOK_ALIKES))}]")
@@ -33,7 +38,7 @@ class Redactor:
         self._patterns = [compile_pattern(pattern) for pattern in patterns]
         self._keys = {key.lower() for key in keys}
         self._keyed = KeyedValues(keys, self._apply) if keys else None
-        self._seen: dict[tuple[str, str], str] = {}
+        self._seen: dict[str, str] = {}
 
     def mask_items(self, items: Sequence[Item]) -> None:
         """In place. A trace is taken as one, so a value found under a key is also found where it was spoken."""
@@ -41,36 +46,61 @@ class Redactor:
         for index, item in enumerate(items):
             groups[item.trace if isinstance(item, Fragment) else index].append(item)
         for group in groups.values():
-            for item in group:
-                self._mask_apart(item)
-            texts = list({text: None for item in group for text in _texts(item) if text})
-            changed = {
-                old: new for old, new in zip(texts, self.mask_texts(texts), strict=True) if new is not old
-            }
-            for item in group if changed else ():
+            self._mask_group(group)
+
+    def _mask_group(self, items: list[Item]) -> None:
+        keyed: set[str] = set()
+        for item in items:
+            # A plugin may give several items one dict, which must not be masked twice.
+            item.metadata = dict(item.metadata)
+        wholes = [
+            (named, key, mask)
+            for item in items
+            for named in _named_values(item)
+            for key, value in named.items()
+            if (mask := self._mask_by_name(key, value, keyed))
+        ]
+        texts = list({text: None for item in items for text in _texts(item) if text})
+        changed = {
+            old: new for old, new in zip(texts, self.mask_texts(texts, keyed), strict=True) if new is not old
+        }
+        for item in items:
+            self._mask_apart(item)
+            if changed:
                 _change_texts(item, partial(_look_up, changed))
+        for named, key, mask in wholes:
+            named[key] = mask
 
     def mask_id(self, conversation_id: str) -> str:
         """Sessions are often named by an email address or a phone number. Such an id gets a lasting stand-in."""
-        if not EMAIL_OR_PHONE.search(conversation_id):
+        if not (self._patterns or EMAIL_OR_PHONE.search(conversation_id)):
             return conversation_id
-        clean = RESERVED.sub("\ufffd", conversation_id)
-        finds = [find for find in find_sensitive(clean) if find.kind in {Sensitive.EMAIL, Sensitive.PHONE}]
-        return MASK.sub(r"\1-\2", self._apply(clean, finds))
+        finds = list(self._own_finds(conversation_id))
+        if EMAIL_OR_PHONE.search(conversation_id):
+            finds += [
+                f for f in find_sensitive(conversation_id) if f.kind in {Sensitive.EMAIL, Sensitive.PHONE}
+            ]
+        return self.placeholders.stand_in_id(finds[0].kind, conversation_id) if finds else conversation_id
 
-    def mask_texts(self, texts: Sequence[str], *, keys: bool = True) -> list[str]:
-        """A text in which nothing was found comes back as the same object."""
+    def mask_texts(
+        self, texts: Sequence[str], keyed: set[str] | None = None, *, keys: bool = True
+    ) -> list[str]:
+        """A text in which nothing was found comes back as the same object. `keyed` values are masked wherever seen."""
         clean = [
             RESERVED.sub("\ufffd", text) if "\x00" in text or not text.isascii() else text for text in texts
         ]
         prepared = [_unescaped(text) if "\\u" in text else text for text in clean]
-        keyed: set[str] = set()
+        keyed = set() if keyed is None else keyed
         if keys and self._keyed:
             prepared = [self._keyed.mask(text, keyed) for text in prepared]
         # One search over all the texts costs far less than one for each.
         joined = "\x00".join(prepared)
         searched = _searchable(joined)
-        finds = [*find_sensitive(searched), *self._own_finds(searched, keyed)]
+        finds = [*find_sensitive(searched), *self._own_finds(searched)]
+        # A bare "4155559876" is known for a phone number only once a tool call has given it that name.
+        labelled = (f for f in finds if f.kind in LABELLED and f.end - f.start >= SHORTEST_LABELLED_ECHO)
+        known = {searched[find.start : find.end]: find for find in labelled}
+        finds += _echoes(searched, known | {value: Find(0, 0, Sensitive.VALUE) for value in keyed})
         if CLOSE in searched:
             finds = [part for find in finds for part in _around_masks(searched, find)]
         results = self._apply(joined, finds).split("\x00")
@@ -87,40 +117,40 @@ class Redactor:
                 self._mask_json(holder.tools),
                 self._mask_json(holder.parameters),
             )
-        item.metadata = {key: self._mask_metadata(key, value) for key, value in item.metadata.items()}
 
-    def _mask_metadata(self, key: str, value: Scalar) -> Scalar:
-        """Its key is the only context that a value has, as with `phone` over ten bare digits."""
-        text = RESERVED.sub("\ufffd", str(value))
-        if self._keys.intersection(key.lower().split(".")):
-            return self._apply(text, [as_known(text, Find(0, len(text), Sensitive.VALUE))])
-        if isinstance(value, bool | float) or (isinstance(value, int) and len(text) < 9):
-            return value
-        if (key, text) not in self._seen:
-            label = f"{key}: "
-            finds = [
-                f._replace(start=f.start - len(label), end=f.end - len(label))
-                for f in find_sensitive(label + text)
-            ]
-            self._seen[key, text] = self._apply(
-                text, [*(f for f in finds if f.start >= 0), *self._own_finds(text, set())]
-            )
-        return value if self._seen[key, text] == str(value) else self._seen[key, text]
+    def _mask_by_name(self, key: str, value: Scalar, keyed: set[str]) -> str | None:
+        """A value's name may be all that shows what it is, as with `phone` over ten bare digits."""
+        is_keyed = bool(self._keys) and not self._keys.isdisjoint(key.lower().split("."))
+        if not (is_keyed or TELLING_NAME.search(key) or (type(value) is int and abs(value) >= 10**12)):
+            return None
+        text, label = RESERVED.sub("\ufffd", str(value)), f'{key}: "'
+        find = Find(0, len(text), Sensitive.VALUE)
+        if is_keyed:
+            keyed.update([text] if len(text) >= SHORTEST_ECHO else [])
+            return self._apply(text, [as_known(text, find)])
+        known = next((each for each in find_sensitive(label + text) if each.end > len(label)), None)
+        if (
+            known
+            and known.start == len(label)
+            and (known.kind is Sensitive.SECRET or known.end == len(label + text))
+        ):
+            return self._apply(text, [find._replace(kind=known.kind, kept=known.kept)])
+        return None
 
     def _mask_json(self, value: Any) -> Any:
         """Tools are the same in every conversation, and so are their placeholders, which lets them be stored once."""
         if not value:
             return value
         text = msgspec.json.encode(value).decode()
-        if ("", text) not in self._seen:
-            self._seen["", text] = self.mask_texts([text], keys=False)[0]
-        if self._seen["", text] == text:
+        if text not in self._seen:
+            self._seen[text] = self.mask_texts([text], keys=False)[0]
+        if self._seen[text] == text:
             return value
         return _change_strings(
             value, lambda part: self.placeholders.reveal(self.mask_texts([part], keys=False)[0], "")
         )
 
-    def _own_finds(self, text: str, keyed: set[str]) -> Iterator[Find]:
+    def _own_finds(self, text: str) -> Iterator[Find]:
         for pattern in self._patterns:
             # Text by text, so that `^`, `$` and `.` keep to one message.
             offset = 0
@@ -131,13 +161,6 @@ class Redactor:
                     if start < end:
                         yield Find(offset + start, offset + end, Sensitive.VALUE)
                 offset += len(part) + 1
-        for value in sorted(keyed, key=lambda value: (-len(value), value))[:MOST_ECHOES]:
-            start = text.find(value)
-            while start >= 0:
-                end = start + len(value)
-                if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
-                    yield Find(start, end, Sensitive.VALUE)
-                start = text.find(value, end)
 
     def _apply(self, text: str, finds: Iterable[Find]) -> str:
         """Where finds overlap, they are masked as one."""
@@ -153,6 +176,16 @@ class Redactor:
             parts += [text[position:start], self.placeholders.mask(kind, value.translate(LOOK_ALIKES), kept)]
             position = end
         return "".join([*parts, text[position:]])
+
+
+def _echoes(text: str, known: dict[str, Find]) -> Iterator[Find]:
+    for value in sorted(known, key=lambda value: (-len(value), value))[:MOST_ECHOES]:
+        start = text.find(value)
+        while start >= 0:
+            end = start + len(value)
+            if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+                yield known[value]._replace(start=start, end=end)
+            start = text.find(value, end)
 
 
 def _searchable(text: str) -> str:
@@ -193,7 +226,15 @@ def _texts(item: Item) -> Iterator[str | None]:
         yield item.ending
         for snapshot in item.snapshots or ():
             yield snapshot.prompt
-            yield from snapshot.values.values()
+    for named in _named_values(item):
+        yield from (value for value in named.values() if isinstance(value, str))
+
+
+def _named_values(item: Item) -> list[dict[str, Any]]:
+    named: list[dict[str, Any]] = [item.metadata]
+    if isinstance(item, Record):
+        named += [snapshot.values for snapshot in item.snapshots or ()]
+    return named
 
 
 def _change_texts(item: Item, change: Change) -> None:
@@ -204,7 +245,8 @@ def _change_texts(item: Item, change: Change) -> None:
         item.ending = item.ending and change(item.ending)
         for snapshot in item.snapshots or ():
             snapshot.prompt = snapshot.prompt and change(snapshot.prompt)
-            snapshot.values = {name: change(value) for name, value in snapshot.values.items()}
+    for named in _named_values(item):
+        named |= {key: change(value) for key, value in named.items() if isinstance(value, str)}
 
 
 def change_turns(turns: list[Turn], change: Change) -> list[Turn]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from duet_machines.core.conversations.detection import iban_remainder, is_luhn
 from duet_machines.core.conversations.placeholders import Placeholders
 from duet_machines.core.conversations.redaction import Redactor
+from duet_machines.plugins import Record, Snapshot, Turn
 
 PLACEHOLDERS = Placeholders(b"k" * 32)
 
@@ -48,6 +49,28 @@ def layout(text):
         ("my password is ", "hunter2x", ""),
         ('{"api_key": "', "a1b2c3d4e5", '"}'),
         ("postgres://app:", "s3cretpw", "@db.internal/app"),
+        ('{"session_token": "', "Zx81Qw77Lm20", '"}'),
+        ("API_TOKEN=", "Zx81Qw77Lm20", " next"),
+        ('{"password": "', "correct horse, k9;staple", '", "plan": "gold"}'),
+        ("**Password:**\n", "Jj77hh88jj", ""),
+        (
+            "-----BEGIN RSA PRIVATE KEY-----",
+            "\nProc-Type: 4,ENCRYPTED\n\nMIIEow+b/c=\n",
+            "-----END RSA PRIVATE KEY-----",
+        ),
+        ("4", "111  1111  1111  1111", ""),
+        ("Your new password is: ", "Xk29!fjq", ""),
+        ("my password is ", "sunshine", ""),
+        ("DB_PASS=", "Sup3rS3cret", ""),
+        ("<password>", "Sup3rS3cret", "</password>"),
+        ("**API key**: `", "9f8e7d6c5b4a", "`"),
+        ("Authorization: Basic ", "dXNlcjpwYXNzd29yZDEyMw==", ""),
+        ('{"cvv":"', "737", '"}'),
+        ("SSN ", "123456789", ""),
+        ("my bank account is ", "000123456789", ""),
+        ("phone 0", "044 7911 123456", ""),
+        ("Phone number on the order: ", "415-555-2671", ""),
+        ("card for the booking 4", "111111111111111", ""),
         ("电话", "415-555-0100", "谢谢"),
     ],
 )
@@ -74,6 +97,10 @@ def test_a_sensitive_value_becomes_one_of_the_same_layout(before, secret, after)
         "Host 192.168.100.200, logo@2x.png",
         "Your password is incorrect.",
         "A task-force-management-overview",
+        '{"max_tokens": 1234567, "secret":false}',
+        '"password": {"type": "string"}',
+        "DB password: {{password}}. API key: required.",
+        "Your boarding pass is attached.",
         "Prices: 100 200 300 400",
     ],
 )
@@ -131,6 +158,14 @@ def test_a_keyed_value_is_also_replaced_where_it_was_spoken():
     assert spoken == f"I was born on {json.loads(argument)['dob']}." != "I was born on 1984-07-29."
 
 
+def test_a_value_that_a_tool_call_names_is_also_replaced_where_it_was_spoken():
+    phone, password, arguments = redact(
+        "4155559876", "Blue$ky2024", '{"phone": "4155559876", "password": "Blue$ky2024"}'
+    )
+    assert json.loads(arguments) == {"phone": phone, "password": password}
+    assert not re.search("5559876|Blue", arguments)
+
+
 def test_a_pattern_replaces_its_first_group_or_all_of_it_and_keeps_to_one_message():
     first, second = redact("MRN-123456 and VIP-AB12", "plain", patterns=[r"MRN-(\d+)", r"VIP-.*"])
     assert (layout(first), second) == ("aaa-000000 aaa aaa-aa00", "plain")
@@ -139,9 +174,30 @@ def test_a_pattern_replaces_its_first_group_or_all_of_it_and_keeps_to_one_messag
 
 def test_an_id_that_is_a_phone_number_gets_a_lasting_stand_in():
     mask = Redactor(PLACEHOLDERS).mask_id
-    assert re.fullmatch("sms:phone-[0-9a-f]{16}", mask("sms:+14155550100"))
-    assert mask("sms:+14155550100") == mask("sms:+14155550100") != mask("sms:+14155550101")
+    assert re.fullmatch("phone-[0-9a-f]{24}", mask("sms:+14155550100"))
+    assert mask("sms:+14155550100") == mask("sms:+14155550100") != mask("sms:+13155550100")
     assert mask("4155550100") == "4155550100"
+    assert "7788" not in Redactor(PLACEHOLDERS, [r"MRN-(\d+)"]).mask_id("MRN-778899")
+
+
+def test_values_and_metadata_are_redacted_by_their_names_too():
+    values = {
+        "dob": "1984-03-17",
+        "password": "Tr0ub 4dor",
+        "phone": "4155550134",
+        "note": "at jo%40corp.test",
+        "plan": "gold",
+    }
+    turns = [Turn("user", "I live at 9 Medlar Road")]
+    record = Record(
+        "c",
+        turns=turns,
+        snapshots=[Snapshot(values=values)],
+        metadata={"metadata.address": "9 Medlar Road", "card": 4111111111111111},
+    )
+    Redactor(PLACEHOLDERS, keys=["dob", "address"]).mask_items([record])
+    assert not re.search("1984|Tr0ub|4dor|5550134|corp|Medlar|41111", repr(record))
+    assert record.snapshots[0].values["plan"] == "gold"
 
 
 pieces = st.sampled_from(
