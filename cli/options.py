@@ -131,9 +131,13 @@ def time_option(flag: str, described: str) -> Callable[[F], F]:
     return click.option(flag, metavar="TIME", callback=read, help=described)
 
 
-def yes_option(consequence: str) -> Callable[[F], F]:
-    def confirm(_: click.Context, __: click.Parameter, given: bool) -> None:
-        if not (given or (sys.stdin.isatty() and click.confirm(f"{consequence} Go on?", err=True))):
-            raise click.UsageError(f"{consequence} Add --yes to go on.")
+def confirm(consequence: str, already: bool) -> None:
+    if not (already or (sys.stdin.isatty() and click.confirm(f"{consequence} Go on?", err=True))):
+        raise click.UsageError(f"{consequence} Add --yes to go on.")
 
-    return click.option("--yes", is_flag=True, expose_value=False, callback=confirm, help="Do not ask first.")
+
+def yes_option(consequence: str) -> Callable[[F], F]:
+    def ask(_: click.Context, __: click.Parameter, given: bool) -> None:
+        confirm(consequence, given)
+
+    return click.option("--yes", is_flag=True, expose_value=False, callback=ask, help="Do not ask first.")

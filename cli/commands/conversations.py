@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
+from ...core.kit.text import count
 from ..duetmachines import PAGE_INFO, REFUSAL, Client
-from ..options import agent_option, json_option, latest_option, time_option, yes_option
+from ..options import agent_option, confirm, json_option, latest_option, time_option, yes_option
 from ..output import dollars, moment, show, table
 from .replays import describe_content, speaker_of
 
@@ -47,10 +48,10 @@ def list_conversations(agent: str, first: int, after: str | None, **where: Any) 
     )
     more = page["pageInfo"]["endCursor"] if page["pageInfo"]["hasNextPage"] else None
     rows = [
-        [c["uid"], moment(c["startedAt"]), c["id"], c["turnCount"], dollars(c["cost"]), _outcomes(c)]
+        [c["id"], moment(c["startedAt"]), c["turnCount"], dollars(c["cost"]), _outcomes(c)]
         for c in page["nodes"]
     ]
-    listing = table(["Uid", "Began", "Id", ">Turns", ">Cost", "Outcomes"], rows)
+    listing = table(["Id", "Began", ">Turns", ">Cost", "Outcomes"], rows)
     show(
         {"conversations": page["nodes"], "after": more},
         listing,
@@ -78,6 +79,7 @@ def show_conversation(agent: str, conversation_id: str) -> None:
             dollars(c["cost"]),
         ]
         for c in found["modelCalls"]
+        if any(each["tokens"] for each in found["modelCalls"])
     ]
     facts = [
         ["Began", moment(found["startedAt"])],
@@ -102,7 +104,9 @@ def show_conversation(agent: str, conversation_id: str) -> None:
         ),
         "",
         table(
-            ["Step", "Model", ">Input", ">Cached", ">Output", ">Cost"], calls, empty="It has no model calls."
+            ["Step", "Model", ">Input", ">Cached", ">Output", ">Cost"],
+            calls,
+            empty="No token usage was reported.",
         ),
     )
 
@@ -258,8 +262,10 @@ def _read_retention(
     help="Redact what matches, or its first group.",
 )
 @click.option("--stop-redacting", "removed", multiple=True, metavar="RULE", help="Remove a key or a pattern.")
+@click.option("--yes", is_flag=True, help="Do not ask before shortening the retention.")
 @json_option
 def privacy(
+    yes: bool,
     retention: dict[str, int | None] | None,
     keys: tuple[str, ...],
     patterns: tuple[str, ...],
@@ -270,6 +276,8 @@ def privacy(
     now = client.ask(f"{{ privacy {{ {PRIVACY} }} }}")
     for rule in set(removed) - {*now["redactedKeys"], *now["redactedPatterns"]}:
         raise click.UsageError(f"{rule!r} is not one of the workspace's keys or patterns.")
+    if retention and (days := retention["days"]) and days < (now["retentionDays"] or days + 1):
+        confirm(f"Text older than {count(days, 'day')} will be dropped now.", yes)
     if retention or keys or patterns or removed:
         document = f"""mutation($retention: RetentionInput, $keys: [String!], $patterns: [String!]) {{
           setPrivacy(retention: $retention, redactedKeys: $keys, redactedPatterns: $patterns) {{
@@ -279,7 +287,7 @@ def privacy(
         now = client.ask(document, {"retention": retention, **kept})
     show(
         now,
-        f"Text is kept for {now['retentionDays']:,} days."
+        f"Text is kept for {count(now['retentionDays'], 'day')}."
         if now["retentionDays"]
         else "Text is kept for ever.",
         f"Redacted keys: {', '.join(now['redactedKeys']) or 'none'}",

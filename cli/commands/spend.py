@@ -14,6 +14,7 @@ from ..options import agent_option, json_option
 from ..output import dollars, show, table, text, words
 
 BAR_WIDTH = 20
+COUNTS = ("calls", "inputTokens", "cachedTokens", "outputTokens")
 LINE = """cost calls callsWithoutUsage unpricedCalls callsNotReportingCaching cacheTokensAtInputRate
   inputTokens cachedTokens outputTokens"""
 CANDIDATE = (
@@ -56,7 +57,10 @@ def _describe(agent: dict[str, Any], found: dict[str, Any], days: int) -> Iterat
     rows = [
         [
             line["model"] or "not named",
-            *(f"{line[name]:,}" for name in ("calls", "inputTokens", "cachedTokens", "outputTokens")),
+            *(
+                f"{line[name]:,}" if name == "calls" or line["calls"] > line["callsWithoutUsage"] else ""
+                for name in COUNTS
+            ),
             _cost(line),
         ]
         for line in found["models"]

@@ -22,18 +22,20 @@ SPEND_DAYS = 30
 MOST_NAMES = 200
 FIGURES = (
     "model_calls", "input_tokens", "cached_tokens", "output_tokens", "turns",
-    "without_usage", "without_model", "without_time", "old", "without_customer", "without_prompt",
+    "without_usage", "without_model", "without_time", "old", "future", "without_customer", "without_prompt",
 )  # fmt: skip
 SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 CREATE TABLE fragments (source, trace, content);
 CREATE TABLE shares (source, conversation, content);
-CREATE TABLE conversations (id PRIMARY KEY, source, {", ".join(FIGURES)}) WITHOUT ROWID;
+CREATE TABLE conversations (id PRIMARY KEY, source, {", ".join(FIGURES)}, overwritten) WITHOUT ROWID;
 """
 # As on the server, a source corrects itself, and of two sources the one that saw more is believed.
 REPLACE = f"""
-INSERT INTO conversations VALUES (?, ?, {", ".join("?" for _ in FIGURES)}) ON CONFLICT DO UPDATE
-SET source = excluded.source, {", ".join(f"{name} = excluded.{name}" for name in FIGURES)}
+INSERT INTO conversations VALUES (?, ?, {", ".join("?" for _ in FIGURES)}, 0) ON CONFLICT DO UPDATE
+SET source = excluded.source, {", ".join(f"{name} = excluded.{name}" for name in FIGURES)},
+  overwritten = overwritten OR (
+    source = excluded.source AND excluded.model_calls <= model_calls AND input_tokens NOT IN (0, excluded.input_tokens))
 WHERE source IN (excluded.source, '') OR excluded.input_tokens + excluded.output_tokens > input_tokens + output_tokens
 """
 
@@ -49,7 +51,7 @@ class Findings:
 
 class Survey:
     def __init__(self, now: datetime) -> None:
-        self._spend_since = now - timedelta(days=SPEND_DAYS)
+        self._now = now
         self._spool = sqlite3.connect("")
         self._spool.executescript(SCHEMA)
         self._models: set[str] = set()
@@ -75,7 +77,8 @@ class Survey:
             len(calls) - len(usages),
             0 if fallback else sum(call.model is None for call in calls),
             bool(calls) and record.started_at is None,
-            bool(record.started_at and record.started_at < self._spend_since),
+            bool(record.started_at and record.started_at < self._now - timedelta(days=SPEND_DAYS)),
+            bool(record.started_at and record.started_at > self._now + timedelta(hours=1)),
             not any(turn.role == "user" for turn in turns),
             not any(snapshot.prompt for snapshot in snapshots),
         )
@@ -93,12 +96,11 @@ class Survey:
 
     def finish(self, *, with_prices: bool) -> Findings:
         for source, record in self._assembled():
-            if record.calls or record.turns or record.metadata:
-                self._add_record(f"{source}:traces", record)
-        sums = ", ".join(f"coalesce(sum({name}), 0)" for name in FIGURES)
+            self._add_record(f"{source}:traces", record)
+        sums = ", ".join(f"coalesce(sum({name}), 0)" for name in (*FIGURES, "overwritten"))
         row = self._spool.execute(f"SELECT count(*), {sums} FROM conversations").fetchone()
         self._spool.close()
-        found = dict(zip(("conversations", *FIGURES), row, strict=True))
+        found = dict(zip(("conversations", *FIGURES, "overwritten"), row, strict=True))
         unpriced = sorted(name for name in self._models if not published_prices(name)) if with_prices else []
         lacks = {
             "spend": self._for_spend(found, unpriced),
@@ -143,6 +145,13 @@ class Survey:
             yield f"No published price for {clip(', '.join(unpriced))}. See `duetmachines models add --price`."
         if found["without_time"]:
             yield f"No time on {found['without_time']:,} of {conversations}, so the import's is used. See --time-field."
+        if found["overwritten"]:
+            yield (
+                f"A later record replaced an earlier one's tokens in {found['overwritten']:,} of {conversations}. "
+                "If each is a call of its own, give an --id-field that tells them apart."
+            )
+        if found["future"]:
+            yield f"Dated in the future, and so left out of spend: {found['future']:,} of {conversations}."
         if found["old"]:
             yield f"Older than {SPEND_DAYS} days: {found['old']:,} of {conversations}. See `duetmachines spend --days`."
 
@@ -159,5 +168,7 @@ class Survey:
             conversations = count(found["conversations"], "conversation")
             yield f"No customer message in {found['without_customer']:,} of {conversations}. Is content capture on?"
         if not self._has_outcomes:
-            remedy = "`duetmachines outcomes map`" if self._has_metadata else "--outcome-field"
-            yield f"No outcomes, so nothing says which conversations went well. See {remedy}."
+            if self._has_metadata:
+                yield "Outcomes will come only from the fields that are mapped with `duetmachines outcomes map`."
+            else:
+                yield "No outcomes, so nothing says which conversations went well. See --outcome-field."

@@ -50,7 +50,7 @@ async def get_agent(session: Session, caller: Caller, reference: str, *, to_chan
         raise Refusal(
             RefusalCode.NOT_FOUND,
             f"There is no agent {reference[:200]!r} in this workspace.{suggestion(reference, names)}",
-            "See `duetmachines agents list`, or create it with `duetmachines apply FILE`.",
+            "See `duetmachines agents list`, or create it with `apply FILE` or `agents create NAME`.",
         )
     if to_change:
         await lock_agent(session, caller, agent.name)

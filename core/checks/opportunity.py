@@ -11,7 +11,6 @@ from sqlalchemy.orm import aliased
 from ..agents.tables import Agent
 from ..catalog.models import IN_CATALOG
 from ..catalog.prices import price_at, price_histories
-from ..catalog.reported import catalog_models
 from ..catalog.tables import Model
 from ..conversations.spend import Spend, spend_of
 from ..kit.database import Session
@@ -73,9 +72,7 @@ async def opportunity_of(session: Session, agent: Agent, now: datetime, days: in
     histories = await price_histories(session, [model.uid for model in catalog])
     checks = await _latest_checks(session, agent)
     # After a price cut, the model that made all the calls is cheaper than itself. That is no switch.
-    names = {line.model or "" for line in followed.priced}
-    in_use = await catalog_models(session, names)
-    current = {in_use[name].uid if name in in_use else name for name in names}
+    current = {spend.catalog_uids.get(line.model) for line in followed.priced}
 
     candidates = []
     for model in catalog:
@@ -113,4 +110,11 @@ class SavingsLine:
 
 def savings_line(spend: Spend, live: Measures, candidate: Measures) -> SavingsLine | None:
     spent, ratio = spend.followed.cost, cost_ratio(live, candidate)
-    return None if spent is None or ratio is None else SavingsLine(spent, round(spent * ratio, 12))
+    if spent is None or ratio is None:
+        return None
+    # Part-way through a switch, what already runs on the candidate gets no cheaper.
+    by_model = spend.followed.by(lambda line: spend.catalog_uids.get(line.model))
+    moved = (
+        by_model[candidate.side.model_uid].cost if candidate.side.model_uid in by_model else None
+    ) or Decimal(0)
+    return SavingsLine(spent, moved + round((spent - moved) * ratio, 12))

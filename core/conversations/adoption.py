@@ -150,7 +150,8 @@ async def _sample(
     recent = (await session.scalars(latest)).all()
     if not recent:
         raise _lacking(
-            f"{agent.name} has no conversations with a config snapshot.", "Import or send some first."
+            f"{agent.name} has no conversations with a config snapshot.",
+            "Import or send some. Those past the retention no longer have one.",
         )
     # The 30 days up to its latest traffic, so that an old export has a costliest step too.
     step = asked or (await spend_of(session, agent, min(now, recent[0].last_at))).step
@@ -219,7 +220,9 @@ def _template(
 
 def _context(prompt: str, name: str) -> str:
     found = re.search(rf"\{{\{{[ \t]*{name}[ \t]*\}}\}}", prompt)
-    return clip(prompt[max(0, found.start() - 40) : found.end() + 20]) if found else ""
+    if not found:
+        return ""
+    return clip(" ".join([*prompt[: found.start()].rpartition("\n")[2].split()[-3:], found[0]]), 80)
 
 
 def _lacking(message: str, remedy: str) -> Refusal:

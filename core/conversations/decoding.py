@@ -70,7 +70,7 @@ def read_time(value: object, *, day_first: bool | None = None) -> datetime | Non
         moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
     except Unreadable:
         raise
-    except (ValueError, OverflowError, TypeError):
+    except (ValueError, ArithmeticError, TypeError):
         moment = EPOCH
     if not EARLIEST <= moment < LATEST:
         raise Unreadable(f"{str(value)[:60]!r} is not a time. Write it as 2026-11-03T10:00:00Z")

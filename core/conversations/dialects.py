@@ -54,7 +54,7 @@ def read_turns(messages: Any) -> list[Turn]:
             raise Unreadable(f"message {number} {error}") from None
         # Responses has an item for each call, where the others have one message.
         if dig(message, "type") == "function_call" and turns and turns[-1].role == "assistant":
-            turns[-1].tool_calls += read[0].tool_calls
+            turns[-1].tool_calls += [call for turn in read for call in turn.tool_calls]
         else:
             turns += read
     return turns

@@ -1,7 +1,6 @@
 """Taking in what an importer read. Every source comes through here: checked, redacted, merged and tallied."""
 
 import asyncio
-import hashlib
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -17,7 +16,7 @@ from .redaction import Redactor
 from .rows import Rows, among
 from .state import Merger, State, reporter_of_traces
 from .tables import Tombstone
-from .trace_rows import Reworked, add_fragments, erase
+from .trace_rows import Reworked, add_fragments, erase, tombstone_of
 from .validation import checked
 from .values import Fragment, Item, Record, Rejected
 
@@ -35,10 +34,6 @@ class Taken:
 
 def placeholders_of(runtime: Runtime, agent_uid: str) -> Placeholders:
     return Placeholders(runtime.sealer.derive(f"placeholders {agent_uid}"))
-
-
-def tombstone_of(conversation_id: str) -> str:
-    return hashlib.sha256(conversation_id.encode()).hexdigest()[:32]
 
 
 async def take_in(
@@ -65,6 +60,10 @@ async def take_in(
         for item in map(checked, read):
             (taken.rejected if isinstance(item, Rejected) else items).append(item)  # type: ignore[arg-type]
         redactor.mask_items(items)
+        # They quote what was sent, and a connection stores the last of them.
+        for rejection in taken.rejected[-1:] if finally_ else ():
+            masked = redactor.mask_texts([rejection.position, rejection.cause])
+            rejection.position, rejection.cause = (redactor.placeholders.reveal(text, "") for text in masked)
         return items
 
     items = await asyncio.to_thread(prepare)
@@ -113,14 +112,7 @@ async def _store(
 
     def merge() -> None:
         for reporter, record in news:
-            if (
-                record.id in rows.states
-                or reporter == source
-                or record.calls
-                or record.turns
-                or record.metadata
-            ):
-                merger.apply(rows.states.setdefault(record.id, State()), record, reporter)
+            merger.apply(rows.states.setdefault(record.id, State()), record, reporter)
         for conversation_id in set(reworked.abandoned) & rows.states.keys():
             state = rows.states[conversation_id]
             merger.apply(state, Record(conversation_id, turns=[], calls=[]), of_traces)

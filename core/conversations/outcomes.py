@@ -52,7 +52,11 @@ def outcomes_of(facts: Facts, mappings: Sequence[OutcomeMapping]) -> dict[str, b
     for mapping in mappings:
         if mapping.field in facts.metadata:
             found[mapping.outcome] = _apply(mapping, facts.metadata[mapping.field])
-    return {name: value for name, value in found.items() if value is not None} | facts.outcomes
+    return (
+        facts.kept_outcomes
+        | {name: value for name, value in found.items() if value is not None}
+        | facts.outcomes
+    )
 
 
 def _apply(mapping: OutcomeMapping, value: Scalar) -> bool | str | None:

@@ -11,7 +11,7 @@ from sqlalchemy import ARRAY, DateTime, bindparam, func, select
 
 from ..agents.tables import Agent
 from ..catalog.prices import ListPrice, price_at
-from ..catalog.reported import reported_prices
+from ..catalog.reported import catalog_models, reported_prices
 from ..catalog.tables import PriceOrigin
 from ..chat.pricing import EXACT, Price, Rates, total
 from ..chat.usage import Usage
@@ -109,6 +109,8 @@ class Spend:
     figures: Figures
     step: str
     """The step that adoption, checks and projections follow."""
+    catalog_uids: Mapping[str | None, str]
+    """For each of the traffic's model names that is in the catalog."""
     conversations: int = 0
     with_known_cost: int = 0
     reporting: int = 0
@@ -128,9 +130,8 @@ async def spend_of(session: Session, agent: Agent, now: datetime, days: int = DE
         (table.agent_uid == agent.uid, table.hour >= since, table.hour <= now + HOUR)
         for table in (TokenTally, ConversationTally)
     ]
-    prices = await reported_prices(
-        session, (await session.scalars(select(TokenTally.model).where(*window[0]).distinct())).all()
-    )
+    names = (await session.scalars(select(TokenTally.model).where(*window[0]).distinct())).all()
+    prices, in_catalog = await reported_prices(session, names), await catalog_models(session, names)
 
     # The window is cut wherever a price changes, and PostgreSQL adds up each stretch.
     changes = {hour_of(listed.effective_at) for history in prices.values() for listed in history}
@@ -161,9 +162,8 @@ async def spend_of(session: Session, agent: Agent, now: datetime, days: int = DE
             )
         )
     figures = Figures(lines)
-    spend = Spend(
-        since, figures, agent.step or next(iter(figures.by(lambda line: line.step)), None) or MAIN_STEP
-    )
+    followed = agent.step or next(iter(figures.by(lambda line: line.step)), None) or MAIN_STEP
+    spend = Spend(since, figures, followed, {name: model.uid for name, model in in_catalog.items()})
 
     counted = (ConversationTally.conversations, ConversationTally.reporting, ConversationTally.reported_cost)
     group = (func.width_bucket(ConversationTally.hour, cuts), ConversationTally.models)

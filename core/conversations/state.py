@@ -51,6 +51,8 @@ class Facts(Value):
     snapshots: list[StoredSnapshot] = []
     outcomes: dict[str, bool | str] = {}
     """As they were sent. Those mapped from metadata are worked out from it."""
+    kept_outcomes: dict[str, bool | str] = {}
+    """Those mapped from metadata that has since been dropped."""
     metadata: dict[str, Scalar] = {}
     cost: Decimal | None = None
 
@@ -76,12 +78,33 @@ class State:
     turn_count: int = 0
     text_dropped: bool = False
 
+    def __post_init__(self) -> None:
+        self._loaded = (self.turns, self.facts.last_at)
+
+    def set_turns(self, turns: list[Turn], at: datetime | None, now: datetime) -> None:
+        """`at` is when the source says that they ended."""
+        # A trace that is read again after its text was dropped has only some of its turns, or none.
+        is_repeat = (
+            at <= (self.facts.last_at or at) and len(turns) < self.turn_count
+            if at
+            else len(turns) == self.turn_count
+        )
+        if turns == self.turns or (self.text_dropped and is_repeat and self.turn_count):
+            return
+        self.turns, self.turn_count, self.text_dropped = turns, len(turns), False
+        # A file that holds a conversation's earlier versions ends where it began, and that is no activity.
+        loaded_turns, loaded_at = self._loaded
+        self.facts.last_at = at or (loaded_at if turns == loaded_turns else now)
+
     def drop_text(self, outcomes: dict[str, bool | str]) -> None:
         """Outcomes are kept as they stand, since the metadata that some were mapped from goes."""
         facts = self.facts
+        for call in facts.calls:
+            call.model = facts.model_of(call)
         models = dict.fromkeys((snapshot.step, snapshot.model) for snapshot in facts.snapshots)
         facts.snapshots = [StoredSnapshot(step, model) for step, model in models]
-        facts.outcomes, facts.metadata = outcomes, {}
+        facts.kept_outcomes = {name: value for name, value in outcomes.items() if name not in facts.outcomes}
+        facts.metadata = {}
         self.turns, self.text_dropped = [], True
 
 
@@ -110,11 +133,8 @@ class Merger:
         own_turns = facts.turns_from in (None, reporter)
         takes_turns = record.turns is not None and (own_turns or len(record.turns) > state.turn_count)
         if takes_turns:
-            turns = change_turns(record.turns or [], reveal)
-            if turns != state.turns and not (state.text_dropped and len(turns) == state.turn_count):
-                state.turns, state.turn_count, state.text_dropped = turns, len(turns), False
-                facts.last_at = record.last_at or self._now
-            facts.turns_from = reporter if turns else None
+            state.set_turns(change_turns(record.turns or [], reveal), record.last_at, self._now)
+            facts.turns_from = reporter if state.turn_count else None
         if record.snapshots is not None:
             given = [self._stored(snapshot, record.id) for snapshot in record.snapshots]
             facts.snapshots = _snapshots(facts.snapshots, given, replaces=takes_turns or own_turns)

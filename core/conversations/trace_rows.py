@@ -1,6 +1,7 @@
 """Stored traces: adding fragments to them, and erasing a conversation's part of them."""
 
 import asyncio
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from sqlalchemy.dialects.postgresql import insert
 from ..kit.database import Session
 from .assembly import assemble
 from .rows import among
-from .tables import Trace
+from .tables import Tombstone, Trace
 from .traces import Pieces, Share, add_piece, shares_of
 from .values import Fragment, Kind, Record, Rejected
 
@@ -140,6 +141,8 @@ async def erase(
             await session.execute(
                 delete(Trace).filter_by(agent_uid=agent_uid, source=trace.source, id=trace.id)
             )
+            # A span of it that came again by itself would be a conversation under the trace's id.
+            await bury(session, agent_uid, trace.id)
             continue
         spans = {span for each, share in trace.shares.items() if each in ids for span in share.span_ids}
         # Ignored spans belong to no share, and hold text too.
@@ -150,9 +153,18 @@ async def erase(
             piece.input, piece.output, piece.tools, piece.parameters, piece.metadata = [], [], None, None, {}
             if not keep_figures:
                 # Its usage stays, so that an ancestor's total over it is still seen to be a repeat.
-                piece.conversation, piece.kind = None, piece.kind and Kind.IGNORED
+                piece.conversation, piece.kind = None, piece.kind if piece.kind is Kind.IGNORED else None
         kept.append(trace.work_out())
     await _write(session, agent_uid, kept, now)
+
+
+def tombstone_of(conversation_id: str) -> str:
+    return hashlib.sha256(conversation_id.encode()).hexdigest()[:32]
+
+
+async def bury(session: Session, agent_uid: str, conversation_id: str) -> None:
+    tombstone = insert(Tombstone).values(agent_uid=agent_uid, digest=tombstone_of(conversation_id))
+    await session.execute(tombstone.on_conflict_do_nothing())
 
 
 def _sharing(agent_uid: str, ids: Collection[str]) -> ColumnElement[bool]:

@@ -60,8 +60,6 @@ def shares_of(pieces: Iterable[Fragment], *, alone: bool = False) -> dict[str, S
         shares[named.get(span.id, default)].calls.append(span)
     for span in exchanges:
         shares[named.get(span.id, default)].exchanges.append(span)
-    if not (named or calls or any(span.kind is not Kind.TOOL for span in exchanges)):
-        return {}
     for span in tree.spans:
         share = shares[named.get(span.id, default)]
         share.span_ids.add(span.id)
@@ -71,7 +69,14 @@ def shares_of(pieces: Iterable[Fragment], *, alone: bool = False) -> dict[str, S
         # A span that only brings an outcome, days later, is no part of the conversation's own time.
         spoken = (*share.calls, *share.exchanges)
         share.times = [time for span in spoken for time in (span.started_at, span.ended_at) if time]
-    return dict(shares)
+    # A share without any of these would make no conversation, and nothing would ever come to erase its text.
+    return {
+        conversation_id: share
+        for conversation_id, share in shares.items()
+        if share.calls
+        or (named and share.metadata)
+        or any(span.kind is not Kind.TOOL for span in share.exchanges)
+    }
 
 
 class _Tree:

@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 
 from sqlalchemy import delete, literal_column, select
-from sqlalchemy.dialects.postgresql import insert
 
 from ..agents.tables import Agent
 from ..kit import outbox
@@ -13,12 +12,11 @@ from ..kit.runtime import Runtime
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
-from .intake import tombstone_of
 from .privacy import SweepDue
 from .rows import Rows
-from .tables import Conversation, Privacy, Tombstone, Trace
+from .tables import Conversation, Privacy, Trace
 from .tallies import hour_of
-from .trace_rows import erase
+from .trace_rows import bury, erase
 
 BATCH = 500
 # How long a trace with no model call in it waits for one.
@@ -33,8 +31,7 @@ async def delete_conversation(session: Session, caller: Caller, uid: str, now: d
     rows.states.clear()
     await rows.save(now)
     await erase(session, conversation.agent_uid, [conversation.id], now, keep_figures=False)
-    tombstone = {"agent_uid": conversation.agent_uid, "digest": tombstone_of(conversation.id)}
-    await session.execute(insert(Tombstone).values(tombstone).on_conflict_do_nothing())
+    await bury(session, conversation.agent_uid, conversation.id)
     audit.record(session, caller, "conversation.deleted", uid, {"agent": rows.agent.name}, now)
     return uid
 

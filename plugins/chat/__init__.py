@@ -17,7 +17,7 @@ def duet_receivers() -> Sequence[Receiver]:
 
 
 def _read_document(document: dict[str, object], options: ReadOptions) -> Read:
-    return read_sent(document) if "exchange" in document else [read_logged(document, options)]
+    return read_sent(document) if "exchange" in document else read_logged(document, options)
 
 
 def _read_delivery(delivery: Delivery) -> Read:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, NoReturn
+from typing import Any
 
 from .. import (
     MAIN_STEP,
@@ -44,19 +44,20 @@ def recognises(document: dict[str, Any], options: ReadOptions) -> bool:
     return "id" in document and any(field in document for field in OWN_FIELDS)
 
 
-def read_sent(sent: object) -> Iterator[Item]:
+def read_sent(sent: Any) -> list[Item]:
     record = _read_record(sent, None)
-    exchange = _read_exchange(record.id, sent)
-    if exchange is None or record != Record(record.id):
-        yield record
-    if exchange:
-        yield exchange
-
-
-def _read_exchange(conversation_id: str, sent: Any) -> Fragment | None:
-    """One model call, from a sender that keeps no state. Duet joins a conversation's exchanges as it does spans."""
     if not (exchange := _object(sent, "exchange")):
-        return None
+        if record == Record(record.id) and (unknown := set(sent) - {"id", "ending", *OWN_FIELDS}):
+            raise Unreadable(f"it has no known field beside `id`, only {min(unknown)[:60]!r}")
+        return [record]
+    if not exchange.get("at"):
+        raise Unreadable("`exchange.at` is required")
+    call = _read_exchange(record.id, exchange)
+    return [call] if record == Record(record.id) else [record, call]
+
+
+def _read_exchange(conversation_id: str, exchange: dict[str, Any]) -> Fragment:
+    """One model call, from a sender that keeps no state. Duet joins a conversation's exchanges as it does spans."""
     request, response = _object(exchange, "request"), _object(exchange, "response")
     exchange_id = _id(exchange.get("id"))
     return Fragment(
@@ -65,7 +66,7 @@ def _read_exchange(conversation_id: str, sent: Any) -> Fragment | None:
         kind=Kind.MODEL,
         conversation=conversation_id,
         step=_text(exchange.get("step"), "`exchange.step`"),
-        started_at=read_time(exchange.get("at")) or _missing("`exchange.at`"),
+        started_at=read_time(exchange.get("at")),
         failed=_flag(exchange.get("failed"), "`exchange.failed`"),
         requested_model=_text(request.get("model"), "the request's model"),
         model=_text(response.get("model"), "the response's model"),
@@ -75,10 +76,6 @@ def _read_exchange(conversation_id: str, sent: Any) -> Fragment | None:
         tools=read_tools(request.get("tools")),
         parameters=read_parameters(_object(request, "parameters") | request),
     )
-
-
-def _missing(what: str) -> NoReturn:
-    raise Unreadable(f"{what} is required")
 
 
 def _read_record(sent: object, day_first: bool | None) -> Record:
@@ -111,39 +108,50 @@ def _read_record(sent: object, day_first: bool | None) -> Record:
     return record
 
 
-def read_logged(logged: dict[str, Any], options: ReadOptions) -> Record:
-    """A log of requests and their responses has `model`, `tools` and `usage` beside its messages."""
+def read_logged(logged: dict[str, Any], options: ReadOptions) -> Iterator[Item]:
+    """A log may have `model`, `tools` and `usage` beside its messages."""
     holders: list[Any] = [logged.get("response"), logged]
     response: dict[str, Any] = next((each for each in holders if dig(each, "choices", 0, "message")), {})
     request = logged["request"] if dig(logged, "request", "messages") else logged
     messages = _logged_messages(request, logged, options)
-    if response and isinstance(messages, list):
-        messages = [*messages, response["choices"][0]["message"]]
-    usage = response.get("usage") or logged.get("usage")
-    own = {"model": request.get("model"), "tools": request.get("tools"), "parameters": request}
-
-    sent = logged | {"messages": messages, "config": own | _object(logged, "config")}
-    sent["id"] = _logged_id(logged, options)
     times = (logged.get(field) for field in TIME_FIELDS)
-    sent["started_at"] = (
-        _named(logged, options.time_field) if options.time_field else next(filter(None, times), None)
-    )
+    when = _named(logged, options.time_field) if options.time_field else next(filter(None, times), None)
     outcomes = {name: _at(logged, field) for name, field in options.outcome_fields.items()}
-    sent["outcomes"] = _object(logged, "outcomes") | {
-        n: value for n, value in outcomes.items() if value is not None
+    own = {"model": request.get("model"), "tools": request.get("tools"), "parameters": request}
+    sent = logged | {
+        # On a line that is one call, `id` is more often the call's than its conversation's.
+        "id": _logged_id(logged, options, ID_FIELDS[1:] + ID_FIELDS[:1] if response else ID_FIELDS),
+        "started_at": when,
+        "messages": messages,
+        "config": own | _object(logged, "config"),
+        "outcomes": _object(logged, "outcomes") | {name: v for name, v in outcomes.items() if v is not None},
     }
-    record = _read_record(sent, options.day_first)
+    if response:
+        # Other lines may be other calls of the same conversation, and each of them was paid for.
+        news = _read_record(sent | dict.fromkeys(["messages", "config", "started_at", "cost"]), None)
+        exchange = {
+            "id": _digest(logged),
+            "at": read_time(when or response.get("created"), day_first=options.day_first),
+            "request": request | {"messages": messages},
+            "response": {"usage": logged.get("usage")} | response,
+        }
+        call = _read_exchange(news.id, exchange)
+        call.cost = read_dollars(logged.get("cost"))
+        yield call
+        if news != Record(news.id):
+            yield news
+        return
 
-    if usage and record.calls and not any(call.usage for call in record.calls):
+    record = _read_record(sent, options.day_first)
+    if logged.get("usage") and record.calls is not None and not any(call.usage for call in record.calls):
         # Nothing says whether it covers the last answer or all of them, and either way it is all that is known.
-        whole = ModelCall(response.get("model"), read_usage(usage), step=record.calls[-1].step)
-        whole.summed = len(record.calls) > 1 and not response
-        record.calls = [whole]
+        last, several = (record.calls or [ModelCall()])[-1], len(record.calls) > 1
+        record.calls = [ModelCall(last.model, read_usage(logged["usage"]), step=last.step, summed=several)]
     if messages is not None:
         record.last_at = max(
             filter(None, [record.started_at, *(c.at for c in record.calls or ())]), default=None
         )
-    return record
+    yield record
 
 
 def _logged_messages(request: dict[str, Any], logged: dict[str, Any], options: ReadOptions) -> Any:
@@ -164,15 +172,16 @@ def _message_fields(logged: dict[str, Any]) -> list[str]:
     )
 
 
-def _logged_id(logged: dict[str, Any], options: ReadOptions) -> object:
+def _logged_id(logged: dict[str, Any], options: ReadOptions, usual_fields: tuple[str, ...]) -> object:
     if options.id_fields:
         return "/".join(_id(_named(logged, field)) for field in options.id_fields)
-    given = next((logged[field] for field in ID_FIELDS if logged.get(field) not in (None, "")), None)
-    # The same line always gets the same id, so importing it twice changes nothing.
-    digest = (
-        "" if given is not None else hashlib.sha256(json.dumps(logged, sort_keys=True).encode()).hexdigest()
-    )
-    return f"log-{digest[:24]}" if digest else given
+    given = next((logged[field] for field in usual_fields if logged.get(field) not in (None, "")), None)
+    return f"log-{_digest(logged)}" if given is None else given
+
+
+def _digest(logged: dict[str, Any]) -> str:
+    """The same line always gets the same id, so importing it twice changes nothing."""
+    return hashlib.sha256(json.dumps(logged, sort_keys=True).encode()).hexdigest()[:24]
 
 
 def _read_messages(messages: object, step: str, day_first: bool | None) -> tuple[list[Turn], list[ModelCall]]:

@@ -1,17 +1,21 @@
 import secrets
+from contextlib import suppress
 
 import asyncpg
 import pytest
 
-from duet_machines.cli.duetmachines import PAGE_INFO
+from duet_machines.cli.duetmachines import PAGE_INFO, Failure
 from support.provider import error, uses_tools
 
 MODEL = "... on Model { uid probedAt listPrice { origin tiers { input cachedInput output } } priceHistory { origin } }"
 
 
 @pytest.fixture
-def name():
-    return f"model-{secrets.token_hex(4)}"
+def name(duet):
+    """Its model is removed afterwards, since its price could otherwise reach other tests' traffic."""
+    yield (made := f"model-{secrets.token_hex(4)}")
+    with suppress(Failure):
+        duet.operator.mutate("removeModel", name=made)
 
 
 def add(duet, name, **fields):

@@ -1,53 +1,13 @@
 import gzip
-import json
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 
-import asyncpg
 import pytest
-import zstandard
 
-from duet_machines.plugins import Fragment, Kind, Turn, Usage
+from duet_machines.plugins import Fragment, Kind, Usage
 from support.product import eventually
-from support.provider import calls, held_until
+from support.provider import calls
+from support.stored import NOW, ids, model_span, said
 from support.traffic import Traffic, ago, answer, chat
-
-NOW = datetime.now(UTC)
-
-
-def said(conversation):
-    return [turn["text"] for turn in conversation["turns"]]
-
-
-def ids(traffic, **where):
-    return [conversation["id"] for conversation in traffic.conversations(**where)]
-
-
-def model_span(span_id, *texts, trace="t", second=0, **fields):
-    turns = [
-        Turn("assistant" if number % 2 else "user", text)
-        for number, text in enumerate(texts or ("Hi", "Hello"))
-    ]
-    given = {
-        "kind": Kind.MODEL,
-        "model": "gpt-4o",
-        "usage": Usage(1000, 100),
-        "started_at": NOW + timedelta(seconds=second),
-    }
-    return Fragment(trace, span_id, input=turns[:-1], output=turns[-1:], **given | fields)
-
-
-async def everything_stored(url):
-
-    connection = await asyncpg.connect(url)
-    tables = await connection.fetchval("SELECT schema_to_xml('public', false, false, '')::text")
-    traces = [
-        zstandard.decompress(row[0]).decode()
-        for row in await connection.fetch("SELECT fragments FROM traces")
-    ]
-    await connection.close()
-    return tables + "".join(traces)
 
 
 def test_a_conversation_is_stored_whole(traffic):
@@ -215,7 +175,7 @@ def test_bad_records_are_rejected_by_position_and_the_rest_stored(traffic):
     )
     assert "more than one date" in rejected[2]["cause"]
     assert sorted(ids(traffic)) == ["a", "b"]
-    assert traffic.post("conversations", json=bad[0]).status_code == 400
+    assert traffic.post("conversations", json={"id": "slip", "mesages": []}).status_code == 400
 
 
 def test_half_an_emoji_does_not_lose_a_conversation(traffic):
@@ -285,88 +245,6 @@ def test_search_filters_and_paging(traffic):
     }
 
 
-async def test_nothing_sensitive_reaches_the_database_and_placeholders_agree_across_traces(
-    traffic, duet_database_url
-):
-    traffic.team.mutate("setPrivacy", redactedKeys=["dob"], redactedPatterns=[r"MRN-(\d+)"])
-    secrets = [
-        "ada.k@corp.test",
-        "4111 1111 1111 1111",
-        "1984-07-29",
-        "88220011",
-        "help@shop.test",
-        "+442079460958",
-    ]
-    first = 'I am ada.k@corp.test, card 4111 1111 1111 1111, {"dob": "1984-07-29"}, MRN-88220011'
-    prompt = Turn("system", "Send them to help@shop.test.")
-    early = model_span("s", first, "Noted", parent="root", metadata={"metadata.email": "ada.k@corp.test"})
-    early.input.insert(0, prompt)
-    traffic.upload(early)
-    traffic.upload(
-        model_span(
-            "s",
-            first,
-            "Noted",
-            "Again",
-            "ADA.K@corp.test it is",
-            trace="t2",
-            second=5,
-            conversation="+442079460958",
-        )
-    )
-    traffic.upload(Fragment("t", "root", conversation="+442079460958"))
-    traffic.send(
-        chat("other", first, config={"tools": [{"name": "mail", "description": "Mails help@shop.test"}]})
-    )
-
-    assert [secret for secret in secrets if secret in await everything_stored(duet_database_url)] == []
-    by_phone = traffic.team.ask(
-        f'{{ conversation(agent: "{traffic.uid}", id: "+442079460958") {{ {Traffic.WHOLE} }} }}'
-    )
-    opening, _, _, closing = said(by_phone)
-    placeholder = by_phone["metadata"]["metadata.email"]
-    assert (placeholder in opening, closing) == (True, f"{placeholder} it is")
-    assert placeholder not in said(traffic.conversations(search="other")[0])[0]
-
-
-async def test_deleting_a_conversation_takes_its_text_its_prompt_and_its_figures(
-    traffic, duet_database_url, refused
-):
-    span = model_span("s", "Forget these words", "Yes", conversation="gone")
-    span.input.insert(0, Turn("system", "A prompt only for Zebedee"))
-    traffic.upload(span)
-    traffic.send(chat("kept"))
-    uid = traffic.conversations(search="gone")[0]["uid"]
-    with refused("FORBIDDEN"):
-        traffic.team.with_key("MEMBER")[0].mutate("deleteConversation", uid=uid)
-    traffic.team.mutate("deleteConversation", uid=uid)
-    stored = await everything_stored(duet_database_url)
-    assert ("Forget these words" in stored, "Zebedee" in stored) == (False, False)
-    assert (ids(traffic), traffic.spend()["total"], traffic.spend()["conversations"]) == (
-        ["kept"],
-        "0.0035",
-        1,
-    )
-
-
-async def test_retention_drops_text_and_keeps_the_figures(traffic, duet_database_url):
-    traffic.declare("resolved", field="scores.solved")
-    old = model_span("s", "Words past their time", "Yes", second=-10 * 86_400, metadata={"scores.solved": 1})
-    old.input.insert(0, Turn("system", "A prompt past its time"))
-    traffic.upload(old)
-    traffic.send(chat("recent"))
-    before = traffic.spend()
-    traffic.team.mutate("setPrivacy", retention={"days": 7})
-    eventually(lambda: traffic.conversations()[1]["textDropped"])
-
-    traffic.upload(old)
-    recent, dropped = traffic.conversations()
-    assert (said(recent), said(dropped), dropped["turnCount"]) == (["Hi", "Hello"], [], 2)
-    assert (dropped["cost"], dropped["outcomes"][0]["happened"]) == ("0.0035", True)
-    assert traffic.spend() | {"since": None} == before | {"since": None}
-    assert "past" not in (await everything_stored(duet_database_url)).replace("paste", "")
-
-
 def test_a_mapping_reads_outcomes_from_stored_conversations_and_new_ones(traffic):
     def outcomes():
         return {c["id"]: [each["happened"] for each in c["outcomes"]] for c in traffic.conversations()}
@@ -383,30 +261,3 @@ def test_a_mapping_reads_outcomes_from_stored_conversations_and_new_ones(traffic
 def test_only_a_declared_outcome_can_be_mapped(traffic, refused):
     with refused("INVALID_INPUT", "declares no outcome"):
         traffic.team.mutate("mapOutcome", agent=traffic.uid, outcome="happy", rule={"field": "x"})
-
-
-@pytest.mark.parametrize(
-    "setting", [{"redactedPatterns": ["("]}, {"redactedPatterns": ["a*"]}, {"retention": {"days": 0}}]
-)
-def test_an_impossible_privacy_setting_is_refused(team, refused, setting):
-    with refused("INVALID_INPUT"):
-        team.mutate("setPrivacy", **setting)
-
-
-def test_deleting_an_agent_ends_its_runs_and_refunds_nothing(team, model, provider, refused):
-    name = model(lambda call: "Yes.")
-    agent = team.apply(name)["agent"]["uid"]
-    team.check(name)
-    team.mutate(
-        "importItems",
-        agent=agent,
-        source="chat",
-        items=json.dumps({"type": "record", "id": "c", "ended": True}),
-    )
-    team.start_check(model(held_until(threading.Event(), "Yes.")))
-    eventually(lambda: team.simulated()["used"] == 9)
-    team.mutate("deleteAgent", agent=agent)
-    with refused("NOT_FOUND"):
-        team.ask(f'{{ conversations(agent: "{agent}") {{ totalCount }} }}')
-    assert (team.simulated()["used"] >= 9, team.simulated()["reserved"]) == (True, 0)
-    eventually(lambda: provider.open_calls == 0)

@@ -176,6 +176,17 @@ def test_from_projections_through_checks_to_the_one_next_step(traffic, add):
     assert "Next: switch to middle" in team.command("spend", "--agent", traffic.name).stdout
 
     traffic.send(
+        chat(
+            "moved", "Hi", answer(model="middle", prompt=900_000, completion=100_000), started_at=ago(days=1)
+        )
+    )
+    assert team.ended(passed["uid"])["projected_savings"] == {
+        "spend": "15.00",
+        "projected_spend": "10.00",
+        "saving": "5.00",
+    }
+
+    traffic.send(
         chat("d", "Hi", answer(model="our-own"), config=config | {"prompt": "Something else entirely, now."})
     )
     team.mutate("adoptSnapshots", agent=traffic.uid)

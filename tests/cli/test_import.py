@@ -43,7 +43,9 @@ def test_a_dry_run_needs_no_server_and_counts_what_an_import_stores(traffic, log
 
 
 def test_importing_twice_changes_nothing(traffic, log):
-    path = log(chat("a", "I am kim@corp.test", answer()), {"messages": chat("x")["messages"]})
+    path = log(
+        chat("a", "Earlier"), chat("a", "I am kim@corp.test", answer()), {"messages": chat("x")["messages"]}
+    )
     assert traffic.team.json("import", "--agent", traffic.name, path)["changed"] is True
     before = traffic.conversations()
     assert "Nothing was new" in traffic.team.command("import", "--agent", traffic.name, path).stdout
@@ -100,7 +102,7 @@ def test_conversations_outcomes_and_privacy_for_people(traffic):
         (["conversations", "list", *named, "--search", "hello", "--since", "2026-01-01"], "c-1"),
         (["conversations", "show", *named, "c-1"], "[red]Hi\ufffd[2J"),
         (["spend", *named], "Cost is known for 1 of 1 conversation."),
-        (["privacy", "--redact-key", "dob", "--redact-key", "zip", "--retention", "90"], "90 days"),
+        (["privacy", "--redact-key", "dob", "--redact-key", "zip", "--retention", "90", "--yes"], "90 days"),
         (["privacy", "--stop-redacting", "dob"], "Redacted keys: zip\n"),
     ]:
         assert expected in team.command(*arguments).stdout, arguments
@@ -124,3 +126,10 @@ def test_every_sample_imports_as_its_dry_run_says(traffic):
     )
     assert counts(imported) == on_server
     assert traffic.team.json("import", "--agent", traffic.name, *paths)["changed"] is False
+
+
+def test_tokens_that_will_not_count_are_pointed_out(log):
+    path = log(chat("a"), chat("a", "Hi", answer(prompt=2000)), chat("b", started_at=ago(days=-3)))
+    said = command("import", "--dry-run", path).stdout
+    assert "replaced an earlier one's tokens in 1 of 2" in said
+    assert "left out of spend: 1 of 2" in said

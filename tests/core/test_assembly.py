@@ -101,3 +101,8 @@ def test_neither_order_nor_repeats_change_the_conversation(order):
     (record,) = conversations_of([tool_run()[index] for index in order])
     assert script(record) == [("user", "a"), ("assistant", ["track"]), ("tool", "late"), ("assistant", "A")]
     assert tokens(record) == (200, 0, 20)
+
+
+def test_a_tools_result_alone_makes_no_conversation():
+    result = Turn("tool", "late", tool_call_id="1")
+    assert conversations_of([Fragment("t", "s", kind=Kind.TOOL, conversation="c", output=[result])]) == []

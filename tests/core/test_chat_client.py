@@ -71,7 +71,7 @@ async def hangs_up(call):
         (drips, "did not answer within 1 s"),
         (hangs_up, "closed the connection"),
         (lambda _: web.Response(text="<html>Gateway</html>"), "not JSON"),
-        (lambda _: web.Response(body=b"\xff\xfe\x00"), "not JSON"),
+        (lambda _: web.Response(body=b"\xff\xfe\x00"), "not UTF-8"),
         (lambda _: web.Response(text="[" * 100_000), "100 levels"),
         (lambda _: web.json_response({"choices": []}), "no choices"),
         (lambda _: error(200, "quota spent"), "quota spent"),

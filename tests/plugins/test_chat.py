@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from duet_machines.plugins import Rejected, Unreadable, read_time
+from duet_machines.plugins import Rejected, Unreadable, read_time, read_turns
 from support.traffic import SAMPLES, answer, chat, conversations_of, items_in, needs_samples, script, tokens
 
 RECORDS = [chat("a", "Où ?", answer(), started_at="2026-11-03T10:00:00Z"), chat("b")]
@@ -101,6 +101,7 @@ def test_spellings_of_a_time(written):
         ("November", "more than one date"),
         ("13 Nov 2026 10:00 CST", "zone"),
         (5, "not a time"),
+        ("1:" + "9" * 40, "not a time"),
         (True, "not a time"),
     ],
 )
@@ -138,8 +139,22 @@ def test_a_log_of_requests_and_responses():
         "choices": [{"message": {"role": "assistant", "content": "Hello"}}],
         "usage": answer()["usage"],
     }
-    (record,) = items_in(json.dumps({"request": request, "response": response}).encode())
-    assert (script(record), tokens(record)) == ([("user", "Hi"), ("assistant", "Hello")], (1000, 0, 100))
+    later = request | {
+        "messages": [
+            *request["messages"],
+            response["choices"][0]["message"],
+            {"role": "user", "content": "Bye"},
+        ]
+    }
+    lines = [
+        json.dumps({"id": n, "session_id": "s", "request": each, "response": response})
+        for n, each in enumerate([later, request])
+    ]
+    (record,) = conversations_of(items_in("\n".join(lines * 2).encode()))
+    assert ([text for _, text in script(record)], tokens(record)) == (
+        ["Hi", "Hello", "Bye", "Hello"],
+        (2000, 0, 200),
+    )
     assert (record.calls[0].model, record.snapshots[0].parameters) == (
         "gpt-4o-2024-08-06",
         {"temperature": 0},
@@ -169,3 +184,19 @@ def test_the_tau_bench_conversations(trial, successes):
             (m["role"], m["content"] or "") for m in logged["traj"][1:]
         ]
     assert tokens(*records) == (0, 0, 0)
+
+
+def test_a_call_item_that_holds_no_call_is_no_fault():
+    assert (
+        len(
+            read_turns(
+                [{"role": "assistant", "content": "Hi"}, {"type": "function_call", "role": "assistant"}]
+            )
+        )
+        == 1
+    )
+
+
+def test_usage_counts_even_when_the_answer_was_not_logged():
+    logged = {"messages": [{"role": "user", "content": "Hi"}], "usage": answer()["usage"]}
+    assert tokens(*items_in(json.dumps(logged).encode())) == (1000, 0, 100)

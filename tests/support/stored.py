@@ -1,0 +1,44 @@
+"""Making spans for a running server, and looking at what it has stored."""
+
+from datetime import UTC, datetime, timedelta
+
+import asyncpg
+import zstandard
+
+from duet_machines.plugins import Fragment, Kind, Turn, Usage
+
+NOW = datetime.now(UTC)
+
+
+def said(conversation):
+    return [turn["text"] for turn in conversation["turns"]]
+
+
+def ids(traffic, **where):
+    return [conversation["id"] for conversation in traffic.conversations(**where)]
+
+
+def model_span(span_id, *texts, trace="t", second=0, **fields):
+    turns = [
+        Turn("assistant" if number % 2 else "user", text)
+        for number, text in enumerate(texts or ("Hi", "Hello"))
+    ]
+    given = {
+        "kind": Kind.MODEL,
+        "model": "gpt-4o",
+        "usage": Usage(1000, 100),
+        "started_at": NOW + timedelta(seconds=second),
+    }
+    return Fragment(trace, span_id, input=turns[:-1], output=turns[-1:], **given | fields)
+
+
+async def everything_stored(url):
+
+    connection = await asyncpg.connect(url)
+    tables = await connection.fetchval("SELECT schema_to_xml('public', false, false, '')::text")
+    traces = [
+        zstandard.decompress(row[0]).decode()
+        for row in await connection.fetch("SELECT fragments FROM traces")
+    ]
+    await connection.close()
+    return tables + "".join(traces)
