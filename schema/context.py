@@ -13,6 +13,7 @@ from strawberry.extensions import SchemaExtension
 
 from ..core.conversations.protocols import Importers
 from ..core.kit.database import Session
+from ..core.kit.refusals import Refusal, RefusalCode
 from ..core.kit.runtime import Runtime
 from ..core.workspaces.callers import Caller
 
@@ -80,10 +81,10 @@ class Context:
     ) -> T:
         """Get one uid's value from `batch`, which is called once for all the uids asked for together."""
 
-        async def load_all(uids: list[str]) -> list[T | KeyError]:
+        async def load_all(uids: list[str]) -> list[T | Refusal]:
             async with self.runtime.database.transaction() as session:
                 found = await batch(session, self.caller, uids, *arguments)
-            return [found.get(uid, KeyError(uid)) for uid in uids]
+            return [found[uid] if uid in found else _vanished() for uid in uids]
 
         key = (batch, arguments)
         if key not in self._loaders:
@@ -99,6 +100,11 @@ class Context:
     ) -> dict[str, T]:
         values = await asyncio.gather(*(self.load(batch, uid, *arguments) for uid in uids))
         return dict(zip(uids, values, strict=True))
+
+
+def _vanished() -> Refusal:
+    """Each batch is a transaction of its own, so what one listed may be deleted before the next reads it."""
+    return Refusal(RefusalCode.CONFLICT, "Something was deleted while it was being read.", "Ask again.")
 
 
 Info = strawberry.Info[Context, None]

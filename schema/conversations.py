@@ -177,8 +177,9 @@ async def _prices(session: Session, _: Caller, names: Sequence[str]) -> dict[str
     return await reported_prices(session, names)
 
 
-async def _parts(session: Session, _: Caller, digests: Sequence[str], agent_uid: str) -> dict[str, str]:
-    return await browsing.snapshot_parts(session, digests, agent_uid)
+async def _parts(session: Session, _: Caller, digests: Sequence[str], agent_uid: str) -> dict[str, str | None]:
+    """A part is gone if its conversation's text was dropped after the conversation was read."""
+    return dict.fromkeys(digests) | await browsing.snapshot_parts(session, digests, agent_uid)
 
 
 @strawberry.input(description="A conversation has to meet all that is given.")

@@ -110,7 +110,8 @@ async def turns_by_conversation(
     rows = await session.execute(
         select(Conversation.uid, Conversation.turns).where(mine, Conversation.uid.in_(uids))
     )
-    return {uid: turns_of(stored) for uid, stored in rows}
+    # One that has been deleted since it was listed has none.
+    return {uid: [] for uid in uids} | {uid: turns_of(stored) for uid, stored in rows}
 
 
 async def snapshot_parts(session: Session, digests: Sequence[str], agent_uid: str) -> dict[str, str]:
