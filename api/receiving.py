@@ -11,10 +11,10 @@ from litestar.exceptions import ClientException
 from litestar.handlers import HTTPRouteHandler
 
 from ..core.agents.agents import get_agent
-from ..core.conversations.decoding import MAX_BODY_BYTES, decompress
+from ..core.conversations.decoding import MAX_BODY_BYTES
 from ..core.conversations.intake import take_in
 from ..core.conversations.protocols import Delivery, Receipt, Receiver, Reply
-from ..core.kit.reading import TooLarge, Unreadable
+from ..core.kit.reading import TooLarge, Unreadable, decompress
 from ..core.kit.refusals import Refusal, RefusalCode, invalid
 from ..core.kit.runtime import Runtime
 from .authentication import bearer, identify
@@ -67,7 +67,7 @@ async def _receive(
         agent = await get_agent(session, caller, request.path_params["agent"])
     try:
         body = await asyncio.to_thread(
-            decompress, await _body(request), request.headers.get("content-encoding", "")
+            decompress, await _body(request), request.headers.get("content-encoding", ""), MAX_BODY_BYTES
         )
         delivery = replace(delivery, body=body)
         read = await asyncio.to_thread(receiver.read, delivery)

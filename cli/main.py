@@ -29,6 +29,8 @@ COMMANDS = {
     "compare": ("comparisons", "Replay an agent's tests on several configurations."),
     "comparisons": ("comparisons", "Show or cancel a comparison."),
     "replays": ("replays", "Read replays and their transcripts."),
+    "gateway": ("gateway", "Put Duet in front of an agent's model, and see its requests."),
+    "rollout": ("rollout", "Set the model that an agent's gateway is to try."),
     "usage": ("plans", "Show what the month has used of the plan."),
     "plans": ("plans", "Set a workspace's allowances."),
     "workspaces": ("workspaces", "List and create workspaces."),

@@ -66,14 +66,35 @@ preview_option = click.option(
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Wait for the result (the default), or only start."
 )
-latest_option = click.option(
-    "--limit",
-    "first",
-    type=click.IntRange(1, 200),
-    default=20,
-    show_default=True,
-    help="How many of the latest to show.",
+create_option = click.option("--create", is_flag=True, help="Create the agent if there is none of that name.")
+
+
+def _check_hosts(_: click.Context, __: click.Parameter, hosts: tuple[str, ...]) -> tuple[str, ...]:
+    for host in hosts:
+        if not re.fullmatch(r"[\w.:\[\]-]+", host):
+            raise click.BadParameter(f"{host!r} is not a host. Write it as vllm.internal or 10.0.0.5:8000.")
+    return hosts
+
+
+allow_host_option = click.option(
+    "--allow-host",
+    "allow_hosts",
+    metavar="HOST",
+    multiple=True,
+    callback=_check_hosts,
+    help="Let workspaces' URLs name this private or plain-http host. May be repeated.",
 )
+
+
+def latest_option(default: int = 20) -> Callable[[F], F]:
+    return click.option(
+        "--limit",
+        "first",
+        type=click.IntRange(1, 200),
+        default=default,
+        show_default=True,
+        help="How many of the latest to show.",
+    )
 
 
 def port_option(default: int) -> Callable[[F], F]:

@@ -18,6 +18,8 @@ PIPED_WIDTH = 100
 # GraphQL fields that hold an enum, and those that hold users' own JSON, which is passed on untouched.
 ENUMS = {
     "action",
+    "arm",
+    "stage",
     "polarity",
     "allowance",
     "contract",

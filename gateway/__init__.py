@@ -1,1 +1,1 @@
-"""The layer for the Chat Completions data path. It may import plugins and core only."""
+"""The Chat Completions data path: a raw ASGI app, mounted in the API or run alone."""

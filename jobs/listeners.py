@@ -18,6 +18,7 @@ from ..core.kit.outbox import Event
 from ..core.kit.runtime import Runtime
 from ..core.replays.runner import play_run
 from ..core.replays.runs import fail_run
+from ..core.rollouts.requests import drop_old_text
 from ..plugins.manager import load_importers
 
 E = TypeVar("E", bound=Event)
@@ -38,6 +39,11 @@ async def _fail_run(runtime: Runtime, event: CheckStarted | ComparisonStarted, c
         await fail_run(session, event.run_uid, cause, runtime.clock())
 
 
+async def _sweep(runtime: Runtime, _: SweepDue) -> None:
+    await sweep(runtime)
+    await drop_old_text(runtime, runtime.clock())
+
+
 async def _log(_: Runtime, event: Event, cause: str) -> None:
     log.error("job given up", job=type(event).__name__, cause=cause)
 
@@ -50,7 +56,7 @@ _ALL: list[Listener[Any]] = [
         ComparisonStarted, lambda runtime, event: play_run(runtime, COMPARISON, event.run_uid), _fail_run
     ),
     Listener(SyncDue, lambda runtime, event: sync(runtime, _importers().connectors, event), end_sync),
-    Listener(SweepDue, lambda runtime, _: sweep(runtime), _log),
+    Listener(SweepDue, _sweep, _log),
     Listener(MappingsChanged, lambda runtime, event: follow_mappings(runtime, event.agent_uid), _log),
 ]
 LISTENERS = {listener.event.__name__: listener for listener in _ALL}

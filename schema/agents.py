@@ -31,6 +31,7 @@ from .conversations import Deleted, DeletedResult
 from .paging import FIRST, Connection, connection
 from .refusals import Problem, Refusal, refusable
 from .replays import Test
+from .rollouts import Rollout, load_rollout
 
 strawberry.enum(AgentKind)
 strawberry.enum(Polarity)
@@ -144,6 +145,10 @@ class Agent:
         return connection(
             await info.context.load(connections_by_agent, self.uid, Window(first, after)), SourceConnection.of
         )
+
+    @strawberry.field(description="Null until its gateway has a key or an upstream.")
+    async def rollout(self, info: Info) -> Rollout | None:
+        return await load_rollout(info, self.uid)
 
     @strawberry.field
     async def outcome_mappings(self, info: Info) -> list[OutcomeMapping]:

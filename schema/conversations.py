@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from functools import partial
 from typing import Annotated, Self
@@ -15,16 +15,18 @@ from ..core.agents.tables import Agent
 from ..core.catalog.prices import ListPrice
 from ..core.catalog.reported import reported_prices
 from ..core.chat.pricing import total
-from ..core.conversations import browsing, privacy, spend, tables, upkeep, uploads, values
+from ..core.conversations import browsing, privacy, spend, tables, uploads, values
 from ..core.conversations.rows import facts_of
 from ..core.conversations.state import Facts, StoredSnapshot
 from ..core.kit.database import Session
+from ..core.workflows import deletion
 from ..core.workspaces.callers import Caller, owned_by_uid
 from .context import Info
 from .limits import HEAVY
 from .paging import FIRST, Connection, connection
 from .refusals import Refusal, refusable
 from .replays import Tokens, ToolCall
+from .scalars import zoned
 
 
 @strawberry.type
@@ -177,7 +179,9 @@ async def _prices(session: Session, _: Caller, names: Sequence[str]) -> dict[str
     return await reported_prices(session, names)
 
 
-async def _parts(session: Session, _: Caller, digests: Sequence[str], agent_uid: str) -> dict[str, str | None]:
+async def _parts(
+    session: Session, _: Caller, digests: Sequence[str], agent_uid: str
+) -> dict[str, str | None]:
     """A part is gone if its conversation's text was dropped after the conversation was read."""
     return dict.fromkeys(digests) | await browsing.snapshot_parts(session, digests, agent_uid)
 
@@ -199,8 +203,7 @@ class ConversationFilter:
     happened: bool | None = None
 
     def value(self) -> browsing.Filter:
-        since, until = (time and time.replace(tzinfo=time.tzinfo or UTC) for time in (self.since, self.until))
-        return replace(browsing.Filter(**vars(self)), since=since, until=until)
+        return replace(browsing.Filter(**vars(self)), since=zoned(self.since), until=zoned(self.until))
 
 
 @strawberry.type
@@ -288,7 +291,7 @@ class Mutation:
     @strawberry.mutation(description="For owners and admins. Its text and its figures both go.")
     @refusable
     async def delete_conversation(self, info: Info, uid: ID) -> DeletedResult:
-        return Deleted(uid=ID(await info.context.call(upkeep.delete_conversation, uid, info.context.now)))
+        return Deleted(uid=ID(await info.context.call(deletion.delete_conversation, uid, info.context.now)))
 
     @strawberry.mutation(description="For owners and admins. What is left out stays as it is.")
     @refusable

@@ -21,6 +21,8 @@ from . import (
     conversations,
     plans,
     replays,
+    requests,
+    rollouts,
     spend,
     workspaces,
 )
@@ -41,6 +43,8 @@ FEATURES = (
     replays,
     checks,
     comparisons,
+    rollouts,
+    requests,
 )
 
 

@@ -1,6 +1,7 @@
 """Decimals travel as strings, never in exponent form, and counts as numbers too large for GraphQL's Int."""
 
 import re
+from datetime import UTC, datetime
 from decimal import Decimal
 from typing import NewType
 
@@ -33,3 +34,8 @@ Count = NewType("Count", int)
 CountScalar = strawberry.scalar(
     name="Count", description="A whole number that may not fit in 32 bits.", serialize=int
 )
+
+
+def zoned(time: datetime | None) -> datetime | None:
+    """A time that was given without a zone is UTC."""
+    return time and time.replace(tzinfo=time.tzinfo or UTC)

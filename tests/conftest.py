@@ -13,6 +13,7 @@ from duet_machines.core.kit.runtime import Runtime
 from duet_machines.core.kit.settings import Settings
 from duet_machines.core.migrations.migrate import migrate
 from support import product
+from support.gateway import Connected
 from support.provider import host_providers
 from support.traffic import Traffic
 
@@ -75,6 +76,12 @@ def team(duet):
 @pytest.fixture
 def traffic(team):
     return Traffic(team)
+
+
+@pytest.fixture
+def gateway(team, provider, duet_database_url):
+    with Connected(team, provider, duet_database_url) as connected:
+        yield connected
 
 
 @pytest.fixture

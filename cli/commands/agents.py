@@ -114,6 +114,20 @@ def create_external(client: Client, name: str) -> Any:
     return client.ask(document, {"name": name})
 
 
+def agent_uid_of(client: Client, agent: str, create: bool) -> str:
+    try:
+        found = client.ask("query($agent: String!) { agent(agent: $agent) { uid } }", {"agent": agent})
+    except Failure as failure:
+        if failure.code != "NOT_FOUND":
+            raise
+        if not create:
+            failure.remedy = "See `duetmachines agents list`, or add --create to make it."
+            raise
+        found = create_external(client, agent)
+        remark(f"Created {found['name']} ({found['uid']}).")
+    return str(found["uid"])
+
+
 @agents.command("set")
 @agent_option
 @click.option(

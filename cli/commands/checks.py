@@ -54,7 +54,7 @@ def checks() -> None:
 
 @checks.command("list")
 @agent_option
-@latest_option
+@latest_option()
 @json_option
 def list_checks(agent: str, first: int) -> None:
     """List an agent's checks, newest first."""

@@ -59,7 +59,7 @@ def comparisons() -> None:
 
 @comparisons.command("list")
 @agent_option
-@latest_option
+@latest_option()
 @json_option
 def list_comparisons(agent: str, first: int) -> None:
     """List an agent's comparisons, newest first."""

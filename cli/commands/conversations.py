@@ -35,7 +35,7 @@ def conversations() -> None:
 @click.option("--ended/--open", default=None)
 @click.option("--outcome", metavar="NAME", help="It reported this outcome.")
 @click.option("--happened/--did-not-happen", default=None, help="With --outcome, what it reported.")
-@latest_option
+@latest_option()
 @click.option("--after", metavar="CURSOR", help="Go on from an earlier page.")
 @json_option
 def list_conversations(agent: str, first: int, after: str | None, **where: Any) -> None:

@@ -21,10 +21,10 @@ from ...plugins.manager import load_importers
 from ..duetmachines import EXIT_ERROR, Client, Failure
 from ..importing.sending import Sender
 from ..importing.survey import Findings, Survey
-from ..options import json_option, tools_option
+from ..options import create_option, json_option, tools_option
 from ..output import remark, show
 from ..progress import progress_display
-from .agents import create_external
+from .agents import agent_uid_of
 
 MOST_REJECTIONS_TOLD = 100
 PURPOSES = {"spend": "For spend", "adoption": "For adoption", "tests": "For tests"}
@@ -52,7 +52,7 @@ def _read_outcome_fields(_: click.Context, __: click.Parameter, given: tuple[str
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
 )
 @click.option("--agent", help="The agent's uid or name.")
-@click.option("--create", is_flag=True, help="Create the agent if there is none of that name.")
+@create_option
 @click.option("--dry-run", is_flag=True, help="Say what the files hold and lack. It needs no server.")
 @click.option(
     "--format", "format_name", metavar="NAME", help="Read the files as this format, without recognising it."
@@ -118,17 +118,7 @@ def import_(
 
 def _sender(agent: str, create: bool) -> Sender:
     client = Client.from_environment()
-    try:
-        found = client.ask("query($agent: String!) { agent(agent: $agent) { uid } }", {"agent": agent})
-    except Failure as failure:
-        if failure.code != "NOT_FOUND":
-            raise
-        if not create:
-            failure.remedy = "See `duetmachines agents list`, or add --create to make it."
-            raise
-        found = create_external(client, agent)
-        remark(f"Created {found['name']} ({found['uid']}).")
-    return Sender(client, found["uid"])
+    return Sender(client, agent_uid_of(client, agent, create))
 
 
 def _formats(name: str | None) -> Sequence[FileFormat]:

@@ -1,6 +1,5 @@
 """`up`: run the whole product in the foreground."""
 
-import re
 import shlex
 from contextlib import suppress
 from pathlib import Path
@@ -9,18 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 from ..duetmachines import DEFAULT_PORT, default_data_folder, interrupt_on_signals
-from ..options import json_option, port_option
+from ..options import allow_host_option, json_option, port_option
 from ..output import remark, show
 
 if TYPE_CHECKING:
     from ..embedded.server import Server
-
-
-def _check_hosts(_: click.Context, __: click.Parameter, hosts: tuple[str, ...]) -> tuple[str, ...]:
-    for host in hosts:
-        if not re.fullmatch(r"[\w.:\[\]-]+", host):
-            raise click.BadParameter(f"{host!r} is not a host. Write it as vllm.internal or 10.0.0.5:8000.")
-    return hosts
 
 
 @click.command()
@@ -28,14 +20,7 @@ def _check_hosts(_: click.Context, __: click.Parameter, hosts: tuple[str, ...]) 
     "--data-dir", type=click.Path(path_type=Path), help="Where everything is kept.  [default: DUET_DATA_DIR]"
 )
 @port_option(DEFAULT_PORT)
-@click.option(
-    "--allow-host",
-    "allow_hosts",
-    metavar="HOST",
-    multiple=True,
-    callback=_check_hosts,
-    help="Let workspaces' URLs name this private or plain-http host. May be repeated.",
-)
+@allow_host_option
 @json_option
 def up(data_dir: Path | None, port: int, allow_hosts: tuple[str, ...]) -> None:
     """Run Duet on 127.0.0.1 until interrupted.

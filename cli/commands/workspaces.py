@@ -180,7 +180,7 @@ def sign_in(member: str | None) -> None:
 
 
 @click.command()
-@latest_option
+@latest_option()
 @json_option
 def audit(first: int) -> None:
     """Show who changed what, newest first. For owners and admins."""

@@ -6,7 +6,7 @@ import os
 import secrets
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,8 @@ from typing import IO
 
 from ..duetmachines import Failure
 from .processes import STOP_SECONDS
+
+SHARED_SETTINGS = "gateway.json"
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class DataFolder:
     def store_credentials(self, url: str, api_key: str) -> None:
         self._write_private("credentials.json", json.dumps({"url": url, "api_key": api_key}))
 
+    def share_settings(self, settings: Mapping[str, str]) -> None:
+        self._write_private(SHARED_SETTINGS, json.dumps(settings))
+
     def _write_private(self, name: str, text: str) -> None:
         """Whole or not at all, and never readable by others, not even for a moment."""
         with tempfile.NamedTemporaryFile("w", dir=self.path, prefix=f".{name}.", delete=False) as draft:
@@ -44,6 +49,14 @@ class DataFolder:
             draft.flush()
             os.fsync(draft.fileno())
         Path(draft.name).replace(self.path / name)
+
+
+def shared_settings(path: Path) -> dict[str, str]:
+    """What `up` left for a gateway beside it: the allowed hosts, and whatever `up` supplied itself."""
+    try:
+        return dict(json.loads((path / SHARED_SETTINGS).read_text()))
+    except FileNotFoundError:
+        return {}
 
 
 @contextmanager

@@ -7,9 +7,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ..duetmachines import Failure
 
@@ -26,13 +26,14 @@ class Child:
         self,
         name: str,
         command: Sequence[str | Path],
-        log: Path,
+        log: Path | None,
         *,
         stop_signal: signal.Signals = signal.SIGTERM,
+        stop_seconds: float = STOP_SECONDS,
         **options: Any,
     ) -> None:
-        """`options` are `subprocess.Popen`'s."""
-        self.name = name
+        """Without a `log` it writes to our standard error. `options` are `subprocess.Popen`'s."""
+        self.name, self._stop_seconds = name, stop_seconds
         self._command, self._log, self._stop_signal, self._options = command, log, stop_signal, options
         self._quick_deaths = 0
         self._start()
@@ -42,8 +43,8 @@ class Child:
         return self._process.pid
 
     def _start(self) -> None:
-        with self._log.open("ab") as log:
-            self._log_start = log.tell()
+        with self._log.open("ab") if self._log else nullcontext(sys.stderr.buffer) as log:
+            self._log_start = log.tell() if self._log else 0
             # A session of its own keeps Ctrl-C from it, so that the parent can stop its children in order.
             self._process = subprocess.Popen(
                 self._command,
@@ -79,16 +80,25 @@ class Child:
 
     def wait_until_stopped(self) -> None:
         try:
-            self._process.wait(STOP_SECONDS)
+            self._process.wait(self._stop_seconds)
         except subprocess.TimeoutExpired:
             with suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)
             self._process.wait()
 
     def _failure(self, what: str) -> Failure:
+        if self._log is None:
+            return Failure("NOT_STARTED", f"{self.name} {what}.", "What it logged is above.")
         last_lines = self._log.read_bytes()[self._log_start :].decode(errors="replace").splitlines()[-5:]
         said = "".join(f"\n  {line[:400]}" for line in last_lines)
         return Failure("NOT_STARTED", f"{self.name} {what}.{said}", f"Its log is {self._log}.")
+
+
+def supervise(children: Sequence[Child]) -> NoReturn:
+    while True:
+        for child in children:
+            child.revive()
+        time.sleep(0.2)
 
 
 def stop(children: Sequence[Child]) -> None:

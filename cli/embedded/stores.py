@@ -22,11 +22,14 @@ from .programs import fetch
 # A data folder opens only under the major version of PostgreSQL that wrote it.
 PROGRAMS = ("postgresql==18.6", "valkey-server==9.1.0")
 USER = "duet"
+WORKING_DIRECTORY = Path("/proc/self/cwd")
 
 
 @dataclass(frozen=True)
 class Store:
     url: str = field(repr=False)
+    url_from_folder: str = field(repr=False)
+    """For a process that was started in the data folder. Unlike `url`, it stays the same when `up` starts again."""
     child: Child
 
 
@@ -39,7 +42,7 @@ def run_postgres(folder: DataFolder) -> Iterator[Store]:
     if not data.exists():
         _create_cluster(programs, data, password, account)
 
-    with _socket_folder(account) as sockets:
+    with _socket_folder(account) as sockets, _link(folder, "postgres.sockets", sockets) as link:
         # The folder's lock shows that no server has this cluster, whoever has its old process id by now.
         (data / "postmaster.pid").unlink(missing_ok=True)
         settings = [
@@ -62,7 +65,8 @@ def run_postgres(folder: DataFolder) -> Iterator[Store]:
         )
         try:
             child.wait_until(lambda: _accepts_connections(data))
-            yield Store(f"postgresql://{USER}:{password}@/postgres?host={sockets}&port=5432", child)
+            url = f"postgresql://{USER}:{password}@/postgres?host={{}}&port=5432"
+            yield Store(url.format(sockets), url.format(link), child)
         finally:
             stop([child])
 
@@ -70,7 +74,7 @@ def run_postgres(folder: DataFolder) -> Iterator[Store]:
 @contextmanager
 def run_valkey(folder: DataFolder) -> Iterator[Store]:
     program = fetch(PROGRAMS) / "valkey-server"
-    with _socket_folder({}) as sockets:
+    with _socket_folder({}) as sockets, _link(folder, "valkey.sockets", sockets) as link:
         path = sockets / "valkey.sock"
         child = Child(
             "Valkey",
@@ -93,7 +97,7 @@ def run_valkey(folder: DataFolder) -> Iterator[Store]:
         )
         try:
             child.wait_until(lambda: _answers_ping(path))
-            yield Store(f"unix://{path}", child)
+            yield Store(f"unix://{path}", f"unix://{link / path.name}", child)
         finally:
             stop([child])
 
@@ -119,7 +123,7 @@ def _as_seen_by(account: dict[str, Any], data: Path) -> Path:
     Another user may have no way through the folders above, and those are not ours to open up. This link leads
     straight to the working directory.
     """
-    return Path("/proc/self/cwd") if account and sys.platform == "linux" else data
+    return WORKING_DIRECTORY if account and sys.platform == "linux" else data
 
 
 def _hand_over(path: Path, account: dict[str, Any]) -> None:
@@ -166,6 +170,17 @@ def _socket_folder(account: dict[str, Any]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="duet-", dir="/tmp") as name:
         _hand_over(Path(name), account)
         yield Path(name)
+
+
+@contextmanager
+def _link(folder: DataFolder, name: str, sockets: Path) -> Iterator[Path]:
+    link = folder.path / name
+    link.unlink(missing_ok=True)
+    link.symlink_to(sockets)
+    try:
+        yield WORKING_DIRECTORY / name if sys.platform == "linux" else link
+    finally:
+        link.unlink(missing_ok=True)
 
 
 def _accepts_connections(data: Path) -> bool:

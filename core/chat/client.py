@@ -144,14 +144,10 @@ class ChatClient:
 
     async def _exchange(self, endpoint: Endpoint, content: bytes) -> tuple[httpx.Response, bytes]:
         client = self._runtime.outbound.client(endpoint.url, trusted=endpoint.trusted)
-        # Uncompressed, so that the cap on bytes received is also a cap on memory.
-        headers = {"content-type": "application/json", "accept-encoding": "identity"}
-        if endpoint.key:
-            headers["authorization"] = f"Bearer {endpoint.key}"
         timeout = httpx.Timeout(endpoint.timeout_seconds, connect=CONNECT_SECONDS)
         received = bytearray()
         async with client.stream(
-            "POST", endpoint.url, content=content, headers=headers, timeout=timeout
+            "POST", endpoint.url, content=content, headers=endpoint.headers, timeout=timeout
         ) as response:
             async for chunk in response.aiter_raw():
                 received += chunk

@@ -1,6 +1,8 @@
 """Where a model or an agent answers, as a plain value."""
 
+import re
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from yarl import URL
 
@@ -9,6 +11,9 @@ from .pricing import Price
 DEFAULT_CONCURRENCY = 8
 DEFAULT_TIMEOUT_SECONDS = 120
 SHORTEST_KEY = 8
+BEARER_HEADER = "authorization"
+# Any other long value in a query is taken for a secret, whatever its name.
+PLAIN_QUERY_NAME = re.compile(r"(?i)(api[-_]?)?version|model|deployment|region|location|project")
 
 
 @dataclass(frozen=True)
@@ -23,12 +28,32 @@ class Endpoint:
     """The operator's own providers are exempt from the address guard."""
     concurrency: int = DEFAULT_CONCURRENCY
     timeout_seconds: float = DEFAULT_TIMEOUT_SECONDS
+    key_header: str = BEARER_HEADER
+
+    @property
+    def headers(self) -> dict[str, str]:
+        # Uncompressed, so that events are not held back, and a cap on bytes received is also a cap on memory.
+        headers = {"content-type": "application/json", "accept-encoding": "identity"}
+        if self.key:
+            headers[self.key_header] = f"Bearer {self.key}" if self.key_header == BEARER_HEADER else self.key
+        return headers
 
     @property
     def secrets(self) -> list[str]:
-        """The key, and whatever in the URL's query is long enough to be one."""
-        in_query = [value for value in URL(self.url).query.values() if len(value) >= SHORTEST_KEY]
-        return [*filter(None, [self.key]), *in_query]
+        return [*filter(None, [self.key]), *secrets_in_query(URL(self.url)).values()]
+
+
+def secrets_in_query(url: URL) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in url.query.items()
+        if len(value) >= SHORTEST_KEY and not PLAIN_QUERY_NAME.fullmatch(name)
+    }
+
+
+def spellings(secret: str) -> set[str]:
+    """The ways in which a server may echo it."""
+    return {secret, secret.replace("/", "\\/"), quote(secret, safe="")}
 
 
 def base_url(url: URL) -> str:

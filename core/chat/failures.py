@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import quote
 
 import aiohttp
 
 from ..kit.addresses import AddressNotPublic
 from ..kit.reading import Unreadable, decode_json
 from ..kit.text import clip
+from .endpoints import spellings
 
 TRANSIENT_STATUSES = {408, 409, 425, 429}
 
@@ -60,7 +60,7 @@ def from_status(
 
 def from_transport(error: Exception) -> CallFailed:
     """Libraries' own messages quote the URL, which a workspace may not see, so only the kind is told."""
-    match error.__cause__:
+    match error if isinstance(error, aiohttp.ClientError) else error.__cause__:
         case aiohttp.ClientSSLError():
             return CallFailed("could not be reached: its TLS certificate was not accepted", transient=False)
         case aiohttp.ClientConnectorDNSError():
@@ -76,7 +76,7 @@ def explain(body: str, secrets: Collection[str]) -> tuple[str, Any]:
     """An error body's message without the secrets that it may echo, and the parameter if it names one."""
     message, named = _read_error(body)
     for secret in secrets:
-        for spelling in (secret, secret.replace("/", "\\/"), quote(secret, safe="")):
+        for spelling in spellings(secret):
             message = message.replace(spelling, "[key]")
     return message, named
 

@@ -14,15 +14,13 @@ from ..agents.agents import get_agent
 from ..agents.tables import Agent
 from ..agents.templates import render
 from ..kit.database import Session
-from ..kit.paging import Page, Window
+from ..kit.paging import Page, Window, not_a_cursor
 from ..kit.refusals import Refusal, RefusalCode, invalid, not_found
 from ..kit.runtime import Runtime
 from ..kit.text import storable
 from ..workspaces.callers import Caller
 from .decoding import EPOCH
-from .intake import placeholders_of
-from .privacy import privacy_of
-from .redaction import Redactor
+from .intake import redactor_of
 from .rows import among, turns_of
 from .state import REDACTED_PREFIX, StoredSnapshot
 from .tables import Conversation, SnapshotPart
@@ -63,9 +61,7 @@ async def conversations(
     query = select(Conversation).where(*_conditions(await get_agent(session, caller, reference), wanted, now))
     if after is not None:
         if not (cursor := re.fullmatch(r"([0-9]{1,17})-([0-9]{1,18})", after)):
-            raise invalid(
-                "That is not a cursor.", "Pass the previous page's `pageInfo.endCursor` as `after`."
-            )
+            raise not_a_cursor()
         query = query.where(
             tuple_(Conversation.started_at, Conversation.seq)
             < (EPOCH + int(cursor[1]) * MICROSECOND, int(cursor[2]))
@@ -73,7 +69,7 @@ async def conversations(
     query = query.order_by(Conversation.started_at.desc(), Conversation.seq.desc()).limit(
         Window(first).first + 1
     )
-    rows = await _within_time(session, query)
+    rows = await within_time(session, query)
     entries = [(f"{(row.started_at - EPOCH) // MICROSECOND}-{row.seq}", row) for row in rows[:first]]
     return Page(entries, has_next=len(rows) > first, total=len(rows))
 
@@ -83,7 +79,7 @@ async def count_conversations(
 ) -> int:
     conditions = _conditions(await get_agent(session, caller, reference), wanted, now)
     return int(
-        (await _within_time(session, select(func.count()).select_from(Conversation).where(*conditions)))[0]
+        (await within_time(session, select(func.count()).select_from(Conversation).where(*conditions)))[0]
     )
 
 
@@ -92,8 +88,7 @@ async def find_conversation(
 ) -> Conversation:
     """By its uid, or by the id that its source gave it."""
     agent = await get_agent(session, caller, reference)
-    patterns = (await privacy_of(session, caller.workspace_uid)).patterns
-    as_stored = Redactor(placeholders_of(runtime, agent.uid), patterns).mask_id(storable(named))
+    as_stored = (await redactor_of(session, runtime, agent)).mask_id(storable(named))
     either = or_(Conversation.id.in_([named, as_stored]), Conversation.uid == named)
     found = await session.scalar(
         select(Conversation).where(Conversation.agent_uid == agent.uid, either).limit(1)
@@ -196,12 +191,12 @@ def _mentions(words: str) -> ColumnElement[bool]:
     )
 
 
-async def _within_time(session: Session, query: Select[Any]) -> Sequence[Any]:
+async def within_time(session: Session, query: Select[Any]) -> Sequence[Any]:
     await session.execute(text(f"SET LOCAL statement_timeout = '{SEARCH_SECONDS}s'"))
     try:
         return (await session.scalars(query)).all()
     except DBAPIError as error:
         if getattr(error.orig, "sqlstate", None) != "57014":
             raise
-        message = f"Looking through these conversations takes more than {SEARCH_SECONDS} s."
+        message = f"Looking through all of these takes more than {SEARCH_SECONDS} s."
         raise Refusal(RefusalCode.LIMIT_EXCEEDED, message, "Narrow it with `since` and `until`.") from None

@@ -1,7 +1,6 @@
 """Reading what arrives from outside: JSON within limits, times, money and metadata."""
 
 import re
-import zlib
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal, InvalidOperation
@@ -9,7 +8,7 @@ from typing import Any
 
 from dateutil import parser as dates
 
-from ..kit.reading import TooLarge, Unreadable, decode_json
+from ..kit.reading import Unreadable, decode_json
 from .values import Scalar
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
@@ -29,26 +28,6 @@ def maybe_json(value: Any) -> Any:
         except Unreadable:
             pass
     return value
-
-
-def decompress(body: bytes, encoding: str) -> bytes:
-    """Undo a Content-Encoding, stopping as soon as the result passes the limit."""
-    encoding = encoding.strip().lower()
-    if encoding in {"", "identity"}:
-        return body
-    if encoding not in {"gzip", "deflate"}:
-        raise Unreadable("its Content-Encoding is neither gzip nor deflate")
-    # This window size accepts either header.
-    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
-    try:
-        plain = stream.decompress(body, MAX_BODY_BYTES + 1)
-    except zlib.error:
-        raise Unreadable(f"it is not {encoding}, as its Content-Encoding says") from None
-    if len(plain) > MAX_BODY_BYTES:
-        raise TooLarge(f"it is larger than {MAX_BODY_BYTES >> 20} MiB once decompressed")
-    if not stream.eof or stream.unused_data:
-        raise Unreadable(f"it is not one whole {encoding} stream")
-    return plain
 
 
 def dig(value: Any, *path: str | int) -> Any:

@@ -36,6 +36,11 @@ def placeholders_of(runtime: Runtime, agent_uid: str) -> Placeholders:
     return Placeholders(runtime.sealer.derive(f"placeholders {agent_uid}"))
 
 
+async def redactor_of(session: Session, runtime: Runtime, agent: Agent) -> Redactor:
+    privacy = await privacy_of(session, agent.workspace_uid)
+    return Redactor(placeholders_of(runtime, agent.uid), privacy.patterns, privacy.keys)
+
+
 async def take_in(
     runtime: Runtime,
     agent: Agent,
@@ -52,7 +57,7 @@ async def take_in(
     """
     async with runtime.database.transaction() as session:
         privacy = await privacy_of(session, agent.workspace_uid)
-    redactor = Redactor(placeholders_of(runtime, agent.uid), privacy.patterns, privacy.keys)
+        redactor = await redactor_of(session, runtime, agent)
     taken = Taken()
 
     def prepare() -> list[Item]:

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from enum import Enum
 
+from sqlalchemy import select
+
+from ..agents.tables import Agent
 from ..kit import outbox
 from ..kit.database import Session, lock, new_uid
 from ..kit.patterns import compile_pattern, pattern_problem
@@ -30,6 +33,14 @@ class SweepDue(outbox.Event, frozen=True):
 async def privacy_of(session: Session, workspace_uid: str) -> Privacy:
     stored = await session.get(Privacy, workspace_uid)
     return stored or Privacy(workspace_uid=workspace_uid, retention_days=None, patterns=[], keys=[])
+
+
+async def retention_by_agent(session: Session) -> dict[str, int]:
+    """The days that text is kept, for every agent whose workspace limits them."""
+    limited = select(Agent.uid, Privacy.retention_days).join(
+        Privacy, Privacy.workspace_uid == Agent.workspace_uid
+    )
+    return {agent_uid: days for agent_uid, days in await session.execute(limited) if days}
 
 
 async def set_privacy(

@@ -16,6 +16,7 @@ from .outcomes import mappings_by_agent, outcomes_of
 from .state import Facts, State
 from .tables import Conversation, OutcomeMapping
 from .tallies import Changes
+from .validation import MAX_ITEM_BYTES
 from .values import Turn
 
 _FACTS = msgspec.json.Decoder(Facts)
@@ -70,6 +71,10 @@ class Rows:
             self.states[row.id] = State(
                 facts_of(row.facts), turns_of(row.turns), row.turn_count, row.text_dropped
             )
+
+    def is_too_large(self, conversation_id: str) -> bool:
+        old = self._stored.get(conversation_id)
+        return old is not None and len(old.turns) >= MAX_ITEM_BYTES
 
     def outcomes(self, state: State) -> dict[str, bool | str]:
         return outcomes_of(state.facts, self.mappings)

@@ -116,7 +116,7 @@ class Merger:
     """Applies masked records to states, and collects the snapshot parts that they bring."""
 
     def __init__(self, placeholders: Placeholders, now: datetime) -> None:
-        self._placeholders, self._now = placeholders, now
+        self._placeholders, self.now = placeholders, now
         self._digests: dict[str, str] = {}
 
     @property
@@ -133,10 +133,10 @@ class Merger:
         own_turns = facts.turns_from in (None, reporter)
         takes_turns = record.turns is not None and (own_turns or len(record.turns) > state.turn_count)
         if takes_turns:
-            state.set_turns(change_turns(record.turns or [], reveal), record.last_at, self._now)
+            state.set_turns(self.revealed(record.turns or [], record.id), record.last_at, self.now)
             facts.turns_from = reporter if state.turn_count else None
         if record.snapshots is not None:
-            given = [self._stored(snapshot, record.id) for snapshot in record.snapshots]
+            given = [self.stored(snapshot, record.id) for snapshot in record.snapshots]
             facts.snapshots = _snapshots(facts.snapshots, given, replaces=takes_turns or own_turns)
         if record.calls is not None and _takes_calls(facts, record.calls, reporter):
             facts.calls, facts.calls_from = record.calls, reporter if record.calls else None
@@ -169,7 +169,10 @@ class Merger:
             }
             facts.metadata = within_limits(facts.metadata | revealed)
 
-    def _stored(self, snapshot: Snapshot, conversation_id: str) -> StoredSnapshot:
+    def revealed(self, turns: list[Turn], conversation_id: str) -> list[Turn]:
+        return change_turns(turns, partial(self._placeholders.reveal, conversation_id=conversation_id))
+
+    def stored(self, snapshot: Snapshot, conversation_id: str) -> StoredSnapshot:
         reveal = self._placeholders.reveal
         values = {name: reveal(value, conversation_id) for name, value in snapshot.values.items()}
         names: dict[str, str] = {}

@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import delete, literal_column, select
 
-from ..agents.tables import Agent
 from ..kit import outbox
 from ..kit.database import Session
 from ..kit.refusals import Refusal
@@ -12,9 +11,9 @@ from ..kit.runtime import Runtime
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
-from .privacy import SweepDue
+from .privacy import SweepDue, retention_by_agent
 from .rows import Rows
-from .tables import Conversation, Privacy, Trace
+from .tables import Conversation, Trace
 from .tallies import hour_of
 from .trace_rows import bury, erase
 
@@ -23,7 +22,7 @@ BATCH = 500
 ORPHAN_TIME = timedelta(days=1)
 
 
-async def delete_conversation(session: Session, caller: Caller, uid: str, now: datetime) -> str:
+async def delete_conversation(session: Session, caller: Caller, uid: str, now: datetime) -> Conversation:
     caller.require(Role.ADMIN, "delete conversations")
     conversation = await owned(session, caller, Conversation, uid, "conversation")
     rows = await Rows.open(session, conversation.agent_uid)
@@ -33,7 +32,7 @@ async def delete_conversation(session: Session, caller: Caller, uid: str, now: d
     await erase(session, conversation.agent_uid, [conversation.id], now, keep_figures=False)
     await bury(session, conversation.agent_uid, conversation.id)
     audit.record(session, caller, "conversation.deleted", uid, {"agent": rows.agent.name}, now)
-    return uid
+    return conversation
 
 
 async def schedule_sweep(session: Session, now: datetime) -> None:
@@ -49,12 +48,9 @@ async def sweep(runtime: Runtime) -> None:
     async with runtime.database.transaction() as session:
         orphaned = Trace.conversation_keys == literal_column("'{}'")
         await session.execute(delete(Trace).where(orphaned, Trace.received_at < now - ORPHAN_TIME))
-        limited = select(Agent.uid, Privacy.retention_days).join(
-            Privacy, Privacy.workspace_uid == Agent.workspace_uid
-        )
-        agents = (await session.execute(limited)).all()
-    for agent_uid, days in agents:
-        while days and await _drop_old_text(runtime, agent_uid, now - timedelta(days=days), now):
+        retentions = await retention_by_agent(session)
+    for agent_uid, days in retentions.items():
+        while await _drop_old_text(runtime, agent_uid, now - timedelta(days=days), now):
             pass
 
 

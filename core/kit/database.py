@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
 from decimal import Decimal
@@ -26,6 +26,7 @@ from sqlalchemy import (
     func,
     select,
 )
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker, create_async_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -90,6 +91,22 @@ def new_uid(prefix: str) -> str:
 async def lock(session: Session, name: str) -> None:
     """Hold a named lock until the transaction ends, for rules that no single row can guard."""
     await session.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(storable(name), 0))))
+
+
+async def copy_rows(session: Session, table: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert with COPY, which is several times quicker. All rows have the same keys, and text that is storable."""
+    if rows:
+        connection: Any = (await (await session.connection()).get_raw_connection()).driver_connection
+        values = [tuple(row.values()) for row in rows]
+        await connection.copy_records_to_table(table.__tablename__, records=values, columns=list(rows[0]))
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether PostgreSQL is to blame and not what was sent to it, so that the same work may succeed later."""
+    if state := getattr(error.orig if isinstance(error, DBAPIError) else error, "sqlstate", None):
+        # Bad data, a broken constraint, and a value past one of its limits.
+        return not state.startswith(("22", "23", "54"))
+    return isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError | SQLAlchemyError)
 
 
 class Database:

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Select, func, select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from .database import Row, Session
-from .refusals import invalid
+from .refusals import Refusal, invalid
 
 DEFAULT_PAGE_SIZE = 50
 MAX_PAGE_SIZE = 200
@@ -30,9 +30,11 @@ class Window:
             )
         after = self.after
         if after is not None and not (after.isascii() and after.isdigit() and len(after) <= 18):
-            raise invalid(
-                "That is not a cursor.", "Pass the previous page's `pageInfo.endCursor` as `after`."
-            )
+            raise not_a_cursor()
+
+
+def not_a_cursor() -> Refusal:
+    return invalid("That is not a cursor.", "Pass the previous page's `pageInfo.endCursor` as `after`.")
 
 
 @dataclass(frozen=True)

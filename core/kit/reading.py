@@ -1,6 +1,7 @@
-"""Reading JSON that comes from outside, within limits."""
+"""Reading what comes from outside, within limits."""
 
 import re
+import zlib
 from array import array
 from itertools import accumulate
 from typing import Any
@@ -9,6 +10,7 @@ import msgspec
 
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
+BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -26,17 +28,22 @@ class TooLarge(Unreadable):
 
 def decode_json(data: bytes | str, *, max_values: int = MAX_VALUES) -> Any:
     """The limits are checked first, since a small body can unfold into very many objects."""
-    data = (data.encode(errors="replace") if isinstance(data, str) else data).removeprefix(b"\xef\xbb\xbf")
+    data = (data.encode(errors="replace") if isinstance(data, str) else data).removeprefix(BYTE_ORDER_MARK)
     if len(data) > max_values or data.count(b"[") + data.count(b"{") > MAX_DEPTH:
         check_structure(data, max_values)
-    if b"\\ud" in data or b"\\uD" in data:
-        data = ESCAPES.sub(lambda found: b"\\ufffd" if found[1] else found[0], data)
     try:
-        return msgspec.json.decode(data)
+        return msgspec.json.decode(without_lone_surrogates(data))
     except ValueError as error:
         if data.decode(errors="ignore").encode() != data:
             raise Unreadable("it is not UTF-8") from None
         raise Unreadable(f"it is not JSON ({str(error).removeprefix('JSON is malformed: ')})") from None
+
+
+def without_lone_surrogates(data: bytes) -> bytes:
+    """JSON of the same length, with everything in the same place."""
+    if b"\\ud" in data or b"\\uD" in data:
+        return ESCAPES.sub(lambda found: b"\\ufffd" if found[1] else found[0], data)
+    return data
 
 
 def check_structure(data: bytes, max_values: int) -> None:
@@ -47,3 +54,23 @@ def check_structure(data: bytes, max_values: int) -> None:
         raise TooLarge(f"it has more than {max_values:,} values")
     if max(accumulate(array("b", brackets)), default=0) > MAX_DEPTH:
         raise TooLarge(f"it is nested more than {MAX_DEPTH} levels deep")
+
+
+def decompress(body: bytes, encoding: str, limit: int) -> bytes:
+    """Undo a Content-Encoding, stopping as soon as the result passes the limit."""
+    encoding = encoding.strip().lower()
+    if encoding in {"", "identity"}:
+        return body
+    if encoding not in {"gzip", "deflate"}:
+        raise Unreadable("its Content-Encoding is neither gzip nor deflate")
+    # This window size accepts either header.
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    try:
+        plain = stream.decompress(body, limit + 1)
+    except zlib.error:
+        raise Unreadable(f"it is not {encoding}, as its Content-Encoding says") from None
+    if len(plain) > limit:
+        raise TooLarge(f"it is larger than {limit >> 20} MiB once decompressed")
+    if not stream.eof or stream.unused_data:
+        raise Unreadable(f"it is not one whole {encoding} stream")
+    return plain

@@ -20,6 +20,9 @@ class Settings(BaseSettings):
     verifier_model: str | None = None
 
     lease_seconds: float = Field(default=15, ge=1)
+    drain_seconds: int = Field(default=30, ge=1)
+    gateway_url: str | None = None
+    gateway_backlog_mb: float = Field(default=512, gt=0)
 
     @field_validator("allow_hosts", mode="before")
     @classmethod
@@ -28,7 +31,7 @@ class Settings(BaseSettings):
             return {host.strip().lower() for host in value.split(",") if host.strip()}
         return value
 
-    @field_validator("public_url")
+    @field_validator("public_url", "gateway_url")
     @classmethod
-    def _drop_trailing_slash(cls, value: str) -> str:
-        return value.rstrip("/")
+    def _drop_trailing_slash(cls, value: str | None) -> str | None:
+        return value and value.rstrip("/")

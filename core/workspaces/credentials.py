@@ -49,7 +49,7 @@ def issue(session: Session, kind: CredentialKind, rights: Caller, name: str, now
         name=name,
         role=rights.role,
         is_operator=rights.is_operator,
-        digest=_digest(secret),
+        digest=digest_of(secret),
         hint=secret[-4:],
         expires_at=now + LIFETIMES[kind] if kind in LIFETIMES else None,
         revoked_at=None,
@@ -64,7 +64,7 @@ async def authenticate(session: Session, kind: CredentialKind, secret: str, now:
         select(Credential, Member)
         .join(Member, Member.uid == Credential.member_uid)
         .where(
-            Credential.digest == _digest(secret),
+            Credential.digest == digest_of(secret),
             Credential.kind == kind,
             Credential.revoked_at.is_(None),
             or_(Credential.expires_at.is_(None), Credential.expires_at > now),
@@ -151,7 +151,7 @@ async def sign_in(session: Session, link_secret: str, now: datetime) -> Issued:
     """Spend a sign-in link on a browser session."""
     # Locked first, so that of two browsers following one link the second finds it spent.
     link = await session.scalar(
-        select(Credential).where(Credential.digest == _digest(link_secret)).with_for_update()
+        select(Credential).where(Credential.digest == digest_of(link_secret)).with_for_update()
     )
     caller = await authenticate(session, CredentialKind.SIGN_IN_LINK, link_secret, now)
     assert link is not None
@@ -160,6 +160,6 @@ async def sign_in(session: Session, link_secret: str, now: datetime) -> Issued:
     return issue(session, CredentialKind.SESSION, caller, "Browser session", now)
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     # A fast hash is enough: these are 192 random bits, not passwords.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

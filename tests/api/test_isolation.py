@@ -13,6 +13,7 @@ from support.traffic import Traffic
 
 SCHEMA = build_schema((ROOT / "schema.graphql").read_text())
 CONFIGURATION = '{model: "m", prompt: "p"}'
+UPSTREAM = '{baseUrl: "https://models.example/v1", model: "m", price: {input: "1", output: "1"}}'
 TEST = '{name: "t", customer: {says: "a"}, expect: {says: "a"}}'
 
 NAMING_A_ROW = {
@@ -25,6 +26,7 @@ NAMING_A_ROW = {
         "conversations": 'agent: "<agent>"',
         "conversation": 'agent: "Own", id: "<conversation>"',
         "spend": 'agent: "<agent>"',
+        "gatewayRequests": 'agent: "<agent>"',
         "adoptionPreview": 'agent: "<agent>"',
         "comparisonPreview": 'agent: "Own", configurations: ["<configuration>"]',
     },
@@ -53,6 +55,13 @@ NAMING_A_ROW = {
         "checkConnection": 'uid: "<connection>"',
         "syncConnection": 'uid: "<connection>"',
         "removeConnection": 'uid: "<connection>"',
+        "connectGateway": f'agent: "<agent>", upstream: {UPSTREAM}',
+        "setUpstream": f'agent: "<agent>", arm: CANDIDATE, upstream: {UPSTREAM}',
+        "updateUpstream": 'agent: "<agent>", arm: INCUMBENT',
+        "checkUpstream": 'agent: "<agent>", arm: INCUMBENT',
+        "removeCandidate": 'agent: "<agent>"',
+        "createGatewayKey": 'agent: "<agent>", name: "k"',
+        "revokeGatewayKey": 'uid: "<gateway key>"',
     },
     "subscription": {
         "checkProgress": 'uid: "<check>"',
@@ -75,6 +84,7 @@ NAMING_NONE = {
             "agents",
             "privacy",
             "connectors",
+            "gatewaySettings",
         ],
         "",
     ),
@@ -87,6 +97,7 @@ NAMING_NONE = {
         "updateProvider": 'provider: "openai", settings: {}',
         "setModelRole": "role: JUDGE, model: null",
         "setPrivacy": "retention: {days: 1}",
+        "setGatewayRateLimit": "requestsPerMinute: 1",
         "setPlan": "judged: {conversations: 1}",
         "applyAgentFile": 'text: "{name: a, model: m, prompt: p}"',
         "createAgent": f'name: "a", configuration: {CONFIGURATION}',
@@ -141,6 +152,9 @@ def neighbours(duet, provider_host):
         "comparison": first.mutate("startComparison", "... on Run { uid }", agent="Private")["uid"],
         "member": first.mutate("addMember", "... on Member { uid }", email="private@example.com")["uid"],
         "key": first.with_key("MEMBER")[1],
+        "gateway key": first.mutate(
+            "createGatewayKey", "... on NewGatewayKey { gatewayKey { uid } }", agent="Private", name="k"
+        )["gatewayKey"]["uid"],
         "model": model,
         "conversation": traffic.conversations()[0]["uid"],
         "connection": traffic.connect("vapi", service.url)["uid"],

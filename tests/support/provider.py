@@ -21,6 +21,7 @@ class Call:
     body: dict
     headers: dict
     request: web.Request
+    raw: bytes
     at: float = field(default_factory=time.monotonic)
 
     @property
@@ -113,7 +114,8 @@ class Provider:
     async def answer(self, request):
         if self.routes:
             return await self.routes(request)
-        call = Call(await request.json(), {k.lower(): v for k, v in request.headers.items()}, request)
+        raw, headers = await request.read(), {k.lower(): v for k, v in request.headers.items()}
+        call = Call(json.loads(raw.decode(errors="replace")), headers, request, raw)
         model = call.body.get("model")
         self.calls[model].append(call)
         if model not in self.scripts:
@@ -148,7 +150,7 @@ class ProviderHost:
 @contextmanager
 def host_providers():
     host, loop = ProviderHost(), asyncio.new_event_loop()
-    app = web.Application(client_max_size=1 << 26)
+    app = web.Application(client_max_size=1 << 27)
     app.router.add_route("*", "/{name}/{rest:.*}", host.handle)
     runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
 

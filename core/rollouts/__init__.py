@@ -1,0 +1,1 @@
+"""An agent's gateway: its upstreams, keys and stage, and the log of its requests."""

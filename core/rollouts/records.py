@@ -1,0 +1,125 @@
+"""What a gateway tells the writer about a request. Records wait in Redis, so these shapes are a storage format."""
+
+import hmac
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import count
+from random import getrandbits
+from time import time_ns
+
+import msgspec
+import zstandard
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from ..chat.usage import Usage
+from ..conversations.validation import MAX_ITEM_BYTES
+from ..conversations.values import Turn
+from ..kit.reading import Unreadable
+from ..kit.sealing import Sealer
+from .tables import Arm, RequestOutcome, Stage
+
+MAX_TEXT_BYTES = MAX_ITEM_BYTES
+FORMAT = b"\x01"
+SALT_BYTES, NONCE_BYTES = 16, 12
+
+NOT_TEXT = "A message has a part that is not text."
+TOO_LARGE = f"Its text is larger than {MAX_TEXT_BYTES >> 20} MiB."
+SHED = "Its text was dropped while the request log was behind or Redis was away."
+
+
+class RequestRecord(msgspec.Struct, omit_defaults=True, gc=False):
+    uid: str
+    agent_uid: str
+    started_at: datetime
+    outcome: RequestOutcome
+    conversation_id: str | None = None
+    count: int = 1
+    stage: Stage | None = None
+    window: int | None = None
+    streamed: bool = False
+    is_shadow: bool = False
+    arm: Arm | None = None
+    upstream_uid: str | None = None
+    status: int | None = None
+    answered_as: str | None = None
+    """The model's name as the upstream gave it, which often has a date."""
+    usage: Usage | None = None
+    latency_ms: float | None = None
+    first_token_ms: float | None = None
+    error: str | None = None
+    failover_cause: str | None = None
+    failed_call: tuple[str, Usage] | None = None
+    """After a failover, the candidate's uid and the usage that it reported, if it reported any."""
+    not_logged: str | None = None
+
+    @property
+    def was_served(self) -> bool:
+        """Whether the model said or charged anything, which is what belongs in a conversation."""
+        return self.outcome is RequestOutcome.ANSWERED or self.first_token_ms is not None or bool(self.usage)
+
+
+class RecordText(msgspec.Struct, array_like=True, gc=False):
+    """JSON as it was sent, not yet redacted."""
+
+    request: bytes
+    answer: bytes
+    served_answer: bytes = b""
+    """For a shadow call, what the current model said to the same request."""
+
+    def __len__(self) -> int:
+        return len(self.request) + len(self.answer) + len(self.served_answer)
+
+
+class Answers(msgspec.Struct):
+    """A shadow call's answer beside the one that was served, both redacted."""
+
+    candidate: Turn | None
+    incumbent: Turn | None
+
+
+def new_request_uid() -> str:
+    return f"req_{time_ns() // 1000:014x}{getrandbits(48):012x}"
+
+
+class Packer:
+    """Seals batches of records, since Redis writes to disk. Figures and text go apart, so that text can be shed."""
+
+    def __init__(self, sealer: Sealer) -> None:
+        self._key = sealer.derive("gateway records")
+        # A key of its own with counted nonces, since a busy gateway would wear out one key with random ones.
+        self._salt = os.urandom(SALT_BYTES)
+        self._cipher = self._cipher_for(self._salt)
+        self._nonces = count()
+        self._compressor = zstandard.ZstdCompressor(level=-1)
+        self._decompressor = zstandard.ZstdDecompressor()
+
+    def pack(self, values: Sequence[RequestRecord] | Sequence[RecordText | None]) -> bytes:
+        nonce = next(self._nonces).to_bytes(NONCE_BYTES)
+        plain = self._compressor.compress(msgspec.msgpack.encode(values))
+        return b"".join([FORMAT, self._salt, nonce, self._cipher.encrypt(nonce, plain, None)])
+
+    def unpack(self, figures: bytes, text: bytes | None) -> list[tuple[RequestRecord, RecordText | None]]:
+        try:
+            records = _RECORDS.decode(self._open(figures))
+            texts = _TEXTS.decode(self._open(text)) if text else [None] * len(records)
+            return list(zip(records, texts, strict=True))
+        except InvalidTag:
+            raise Unreadable("it was sealed with another secret key") from None
+        except ValueError as error:
+            raise Unreadable(f"it is not in a format that this release knows ({error})") from None
+
+    def _open(self, sealed: bytes) -> bytes:
+        if not sealed.startswith(FORMAT):
+            raise ValueError("its first byte")
+        nonce_at = len(FORMAT) + SALT_BYTES
+        cipher, body_at = self._cipher_for(sealed[len(FORMAT) : nonce_at]), nonce_at + NONCE_BYTES
+        return self._decompressor.decompress(cipher.decrypt(sealed[nonce_at:body_at], sealed[body_at:], None))
+
+    def _cipher_for(self, salt: bytes) -> AESGCM:
+        return AESGCM(hmac.digest(self._key, salt, "sha256"))
+
+
+_RECORDS = msgspec.msgpack.Decoder(list[RequestRecord])
+_TEXTS = msgspec.msgpack.Decoder(list[RecordText | None])

@@ -1,0 +1,134 @@
+"""Reading the request log, and dropping the text in it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import msgspec
+from sqlalchemy import ColumnElement, func, literal_column, select, update
+
+from ..agents.agents import get_agent
+from ..agents.tables import Agent
+from ..conversations.browsing import within_time
+from ..conversations.intake import redactor_of
+from ..conversations.privacy import retention_by_agent
+from ..kit.database import Session
+from ..kit.paging import Page, Window, not_a_cursor
+from ..kit.runtime import Runtime
+from ..kit.text import storable
+from ..workspaces.callers import Caller
+from .records import Answers
+from .tables import Arm, Request, RequestOutcome, ShadowCall
+
+BATCH = 5_000
+# Written out, since PostgreSQL matches a partial index only against a constant.
+EMPTY: ColumnElement[str] = literal_column("''")
+
+
+@dataclass(frozen=True)
+class Filter:
+    conversation_id: str | None = None
+    arm: Arm | None = None
+    outcome: RequestOutcome | None = None
+    failed_over: bool | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+async def requests(
+    session: Session,
+    caller: Caller,
+    runtime: Runtime,
+    reference: str,
+    wanted: Filter,
+    first: int,
+    after: str | None,
+) -> Page[Request]:
+    """Newest first. The page's total is not counted, since that can cost far more than the page."""
+    query = select(Request).where(*await _conditions(session, caller, runtime, reference, wanted))
+    if after is not None:
+        if not re.fullmatch(r"req_[0-9a-f]{26}", after):
+            raise not_a_cursor()
+        query = query.where(Request.uid < after)
+    rows = await within_time(session, query.order_by(Request.uid.desc()).limit(Window(first).first + 1))
+    return Page([(row.uid, row) for row in rows[:first]], has_next=len(rows) > first, total=len(rows))
+
+
+async def count_requests(
+    session: Session, caller: Caller, runtime: Runtime, reference: str, wanted: Filter
+) -> int:
+    """Requests, not rows: one row can stand for many."""
+    conditions = await _conditions(session, caller, runtime, reference, wanted)
+    return int((await within_time(session, select(func.sum(Request.count)).where(*conditions)))[0] or 0)
+
+
+async def shadows_by_request(
+    session: Session, caller: Caller, uids: Sequence[str], agent_uid: str
+) -> dict[str, ShadowCall | None]:
+    mine = (Agent.workspace_uid == caller.workspace_uid, ShadowCall.agent_uid == agent_uid)
+    found = await session.scalars(select(ShadowCall).join(Agent).where(*mine, ShadowCall.uid.in_(uids)))
+    return dict.fromkeys(uids) | {shadow.uid: shadow for shadow in found}
+
+
+def answers_of(shadow: ShadowCall) -> Answers:
+    return msgspec.json.decode(shadow.answers, type=Answers) if shadow.answers else Answers(None, None)
+
+
+async def _conditions(
+    session: Session, caller: Caller, runtime: Runtime, reference: str, wanted: Filter
+) -> list[ColumnElement[bool]]:
+    agent = await get_agent(session, caller, reference)
+    where = [Request.agent_uid == agent.uid]
+    if wanted.conversation_id is not None:
+        as_stored = (await redactor_of(session, runtime, agent)).mask_id(storable(wanted.conversation_id))
+        where.append(Request.conversation_id.in_([wanted.conversation_id, as_stored]))
+    if wanted.arm:
+        where.append(Request.arm == wanted.arm)
+    if wanted.outcome:
+        where.append(Request.outcome == wanted.outcome)
+    if wanted.failed_over is not None:
+        where.append(Request.failover_cause.is_not(None) == wanted.failed_over)
+    if wanted.since:
+        where.append(Request.started_at >= wanted.since)
+    if wanted.until:
+        where.append(Request.started_at < wanted.until)
+    return where
+
+
+async def drop_text_of(session: Session, agent_uid: str, conversation_id: str) -> None:
+    for table in (Request, ShadowCall):
+        await _drop_text(session, table, agent_uid, table.conversation_id == conversation_id, most=None)
+
+
+async def drop_old_text(runtime: Runtime, now: datetime) -> None:
+    async with runtime.database.transaction() as session:
+        retentions = await retention_by_agent(session)
+    for agent_uid, days in retentions.items():
+        for table in (Request, ShadowCall):
+            dropped = BATCH
+            while dropped == BATCH:
+                async with runtime.database.transaction() as session:
+                    expired = table.started_at < now - timedelta(days=days)
+                    dropped = await _drop_text(session, table, agent_uid, expired, most=BATCH)
+
+
+async def _drop_text(
+    session: Session,
+    table: type[Request | ShadowCall],
+    agent_uid: str,
+    which: ColumnElement[bool],
+    most: int | None,
+) -> int:
+    """A cause is emptied and not nulled, since that there was one is a figure."""
+    emptied: dict[str, object] = {"error": func.left(table.error, 0)}
+    if table is Request:
+        has_text = (Request.error > EMPTY) | (Request.failover_cause > EMPTY)
+        emptied["failover_cause"] = func.left(Request.failover_cause, 0)
+    else:
+        has_text = (ShadowCall.error > EMPTY) | ShadowCall.answers.is_not(None)
+        emptied["answers"] = None
+    mine = table.agent_uid == agent_uid
+    chosen = select(table.uid).where(mine, has_text, which).limit(most)
+    dropping = update(table).where(mine, table.uid.in_(chosen)).values(emptied).returning(table.uid)
+    return len((await session.scalars(dropping, execution_options={"synchronize_session": False})).all())

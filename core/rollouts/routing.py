@@ -1,0 +1,102 @@
+"""All that a gateway needs to answer an agent's requests, as plain values that it can keep in memory."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import structlog
+from sqlalchemy import select
+
+from ..agents.tables import Agent
+from ..chat.endpoints import Endpoint
+from ..conversations.rows import among
+from ..kit.database import Session
+from ..kit.refusals import Refusal
+from ..kit.sealing import Sealer
+from ..kit.settings import Settings
+from .rollouts import rollouts_by_agent, threshold_of
+from .tables import Arm, GatewayKey, RateLimit, Rollout, Stage, Upstream
+from .upstreams import endpoint_of, upstreams_by_agent
+
+BASE_PATH = "/api/gateway/v1"
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Target:
+    upstream_uid: str
+    arm: Arm
+    endpoint: Endpoint
+    idle_seconds: int
+    asks_for_usage: bool
+
+
+class Version(NamedTuple):
+    """A route has changed if any of this has."""
+
+    workspace_uid: str
+    revision: int
+    requests_per_minute: int | None
+    idle_minutes: int
+
+
+@dataclass(frozen=True)
+class Route:
+    agent_uid: str
+    version: Version
+    key_digests: list[str]
+    stage: Stage
+    window: int
+    salt: str
+    threshold: int
+    targets: dict[Arm, Target]
+
+
+def gateway_url(settings: Settings) -> str:
+    return (settings.gateway_url or settings.public_url).removesuffix(BASE_PATH) + BASE_PATH
+
+
+async def current_routes(session: Session, sealer: Sealer, known: Mapping[str, Route]) -> dict[str, Route]:
+    """Every agent's route. Those in `known` that have not changed are not read again."""
+    listing = (
+        select(
+            Agent.uid,
+            Agent.workspace_uid,
+            Rollout.revision,
+            RateLimit.requests_per_minute,
+            Agent.idle_minutes,
+        )
+        .join_from(Rollout, Agent)
+        .outerjoin(RateLimit, RateLimit.workspace_uid == Agent.workspace_uid)
+    )
+    # One snapshot for all the queries, or a new candidate could be seen beside the stage that its predecessor earned.
+    await session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+    versions = {row.uid: Version(*row[1:]) for row in await session.execute(listing)}
+    routes = {uid: route for uid, route in known.items() if route.version == versions.get(uid)}
+    if not (changed := [uid for uid in versions if uid not in routes]):
+        return routes
+
+    digests = defaultdict(list)
+    valid = (among(GatewayKey.agent_uid, changed), GatewayKey.revoked_at.is_(None))
+    for uid, digest in await session.execute(select(GatewayKey.agent_uid, GatewayKey.digest).where(*valid)):
+        digests[uid].append(digest)
+    upstreams = await upstreams_by_agent(session, changed)
+    for uid, rollout in (await rollouts_by_agent(session, changed)).items():
+        targets = {arm: target for arm, row in upstreams[uid].items() if (target := _target(row, sealer))}
+        stage = rollout.stage if Arm.CANDIDATE in targets else Stage.PASSTHROUGH
+        threshold = threshold_of(rollout.share)
+        routes[uid] = Route(
+            uid, versions[uid], digests[uid], stage, rollout.window, rollout.salt, threshold, targets
+        )
+    return routes
+
+
+def _target(upstream: Upstream, sealer: Sealer) -> Target | None:
+    try:
+        endpoint = endpoint_of(upstream, sealer)
+    except Refusal as refusal:
+        log.error("an upstream cannot be used", upstream=upstream.uid, cause=str(refusal))
+        return None
+    return Target(upstream.uid, upstream.arm, endpoint, upstream.idle_seconds, upstream.asks_for_usage)

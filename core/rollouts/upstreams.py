@@ -1,0 +1,214 @@
+"""Upstreams: where an agent's current model and its candidate answer, and at which prices."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from sqlalchemy import select
+from yarl import URL
+
+from ..agents.agents import get_agent
+from ..chat.answers import Answer
+from ..chat.client import ChatClient, Timed
+from ..chat.endpoints import BEARER_HEADER, Endpoint, base_url, completions_url, secrets_in_query
+from ..chat.failures import CallFailed
+from ..chat.pricing import Price, Rates
+from ..kit.addresses import check_workspace_url
+from ..kit.database import Session, new_uid
+from ..kit.refusals import Refusal, RefusalCode, invalid
+from ..kit.runtime import Runtime
+from ..kit.sealing import Sealer, checked_key
+from ..kit.text import checked_name
+from ..workspaces import audit
+from ..workspaces.callers import Caller
+from ..workspaces.tables import Role
+from .rollouts import changing_rollout, start_over
+from .tables import Arm, Rollout, Upstream
+
+NAMES = {Arm.INCUMBENT: "current model", Arm.CANDIDATE: "candidate"}
+# The OpenAI clients give up after 600 s. The current model gets all of that, and a candidate leaves time to fail over.
+DEFAULT_TIMEOUT_SECONDS = {Arm.INCUMBENT: 600, Arm.CANDIDATE: 120}
+MAX_TIMEOUT_SECONDS = 3600
+CHECK_SECONDS = 25
+KEY_HEADER = re.compile(r"authorization|[a-z0-9-]{0,40}(key|token|auth|authorization|secret)[a-z0-9-]{0,20}")
+AZURE_HOSTS = (".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com")
+
+
+@dataclass(frozen=True)
+class UpstreamSettings:
+    """What is None stays as it is, or takes its default."""
+
+    price: Price | None = None
+    api_key: str | None = field(default=None, repr=False)
+    key_header: str | None = None
+    timeout_seconds: int | None = None
+    idle_seconds: int | None = None
+    asks_for_usage: bool | None = None
+
+
+@dataclass(frozen=True)
+class NewUpstream:
+    base_url: str = field(repr=False)
+    model: str
+    settings: UpstreamSettings
+    """With a price."""
+
+
+def price_of(upstream: Upstream) -> Price:
+    return Price((Rates(upstream.input_rate, upstream.output_rate, upstream.cached_input_rate),))
+
+
+def endpoint_of(upstream: Upstream, sealer: Sealer) -> Endpoint:
+    assert upstream.sealed_url, "a retired upstream is never called"
+    return Endpoint(
+        name=f"The {NAMES[upstream.arm]}",
+        url=completions_url(sealer.unseal(upstream.sealed_url)),
+        model=upstream.model,
+        key=upstream.sealed_key and sealer.unseal(upstream.sealed_key),
+        key_header=upstream.key_header,
+        price=price_of(upstream),
+        timeout_seconds=upstream.timeout_seconds,
+    )
+
+
+async def upstreams_by_agent(session: Session, agent_uids: Sequence[str]) -> dict[str, dict[Arm, Upstream]]:
+    found: dict[str, dict[Arm, Upstream]] = {uid: {} for uid in agent_uids}
+    current = select(Upstream).where(Upstream.agent_uid.in_(agent_uids), Upstream.retired_at.is_(None))
+    for upstream in await session.scalars(current):
+        found[upstream.agent_uid][upstream.arm] = upstream
+    return found
+
+
+async def set_upstream(
+    session: Session,
+    caller: Caller,
+    runtime: Runtime,
+    reference: str,
+    arm: Arm,
+    wanted: NewUpstream,
+    now: datetime,
+) -> Upstream:
+    """Nothing is carried over from the one it replaces. A stored key must never follow a URL to another host."""
+    rollout = await changing_rollout(session, caller, reference, f"set the {NAMES[arm]}", now)
+    settings = wanted.settings
+    parsed = URL(base_url(check_workspace_url(wanted.base_url, runtime.settings.allow_hosts)), encoded=True)
+    new = Upstream(
+        workspace_uid=caller.workspace_uid,
+        agent_uid=rollout.agent_uid,
+        arm=arm,
+        base_url=str(parsed.update_query(dict.fromkeys(secrets_in_query(parsed), "hidden"))),
+        model=checked_name(wanted.model, "a model"),
+        sealed_url=runtime.sealer.seal(str(parsed)),
+        sealed_key=None,
+        key_header="api-key" if (parsed.host or "").endswith(AZURE_HOSTS) else BEARER_HEADER,
+        timeout_seconds=DEFAULT_TIMEOUT_SECONDS[arm],
+        idle_seconds=settings.timeout_seconds or DEFAULT_TIMEOUT_SECONDS[arm],
+        asks_for_usage=True,
+    )
+    old = (await upstreams_by_agent(session, [rollout.agent_uid]))[rollout.agent_uid].get(arm)
+    if old is None or (old.base_url, old.model) != (new.base_url, new.model):
+        start_over(rollout, now)
+    return await _replace(session, caller, old, _with_settings(new, settings, runtime.sealer), now)
+
+
+async def update_upstream(
+    session: Session,
+    caller: Caller,
+    sealer: Sealer,
+    reference: str,
+    arm: Arm,
+    settings: UpstreamSettings,
+    now: datetime,
+) -> Upstream:
+    """It is still the same model, so the rollout stays where it is."""
+    rollout = await changing_rollout(session, caller, reference, f"change the {NAMES[arm]}", now)
+    old = await _current(session, rollout.agent_uid, arm)
+    new = Upstream(
+        **{column.key: getattr(old, column.key) for column in old.__table__.c if column.key != "seq"}
+    )
+    return await _replace(session, caller, old, _with_settings(new, settings, sealer), now)
+
+
+async def remove_candidate(session: Session, caller: Caller, reference: str, now: datetime) -> Rollout:
+    rollout = await changing_rollout(session, caller, reference, "remove the candidate", now)
+    candidate = await _current(session, rollout.agent_uid, Arm.CANDIDATE)
+    _retire(candidate, now)
+    start_over(rollout, now)
+    audit.record(session, caller, "upstream.removed", candidate.uid, {"model": candidate.model}, now)
+    return rollout
+
+
+async def check_upstream(
+    runtime: Runtime, caller: Caller, reference: str, arm: Arm
+) -> tuple[Upstream, Timed[Answer]]:
+    """Have it answer one short request."""
+    caller.require(Role.ADMIN, "check an upstream")
+    async with runtime.database.transaction() as session:
+        upstream = await _current(session, (await get_agent(session, caller, reference)).uid, arm)
+    endpoint = endpoint_of(upstream, runtime.sealer)
+    endpoint = replace(endpoint, timeout_seconds=min(endpoint.timeout_seconds, CHECK_SECONDS))
+    try:
+        answered = await ChatClient(runtime, retry=False).complete(
+            endpoint, [{"role": "user", "content": "Reply with the word OK."}]
+        )
+    except CallFailed as failure:
+        raise Refusal(
+            RefusalCode.CONNECTION_FAILED,
+            f"{failure.reason.rstrip('.')}.",
+            "Check its base URL, its model's name and its key.",
+        ) from None
+    return upstream, answered
+
+
+async def _current(session: Session, agent_uid: str, arm: Arm) -> Upstream:
+    if upstream := (await upstreams_by_agent(session, [agent_uid]))[agent_uid].get(arm):
+        return upstream
+    command = "gateway connect" if arm is Arm.INCUMBENT else "rollout candidate"
+    raise Refusal(
+        RefusalCode.CONFLICT, f"The agent has no {NAMES[arm]}.", f"Set one with `duetmachines {command}`."
+    )
+
+
+def _with_settings(upstream: Upstream, settings: UpstreamSettings, sealer: Sealer) -> Upstream:
+    if settings.price:
+        (rates,) = settings.price.tiers
+        upstream.input_rate, upstream.output_rate = rates.input, rates.output
+        upstream.cached_input_rate = rates.cached_input
+    if settings.api_key is not None:
+        upstream.sealed_key = sealer.seal(checked_key(settings.api_key))
+    if settings.key_header is not None:
+        upstream.key_header = settings.key_header.strip().lower()
+        if not KEY_HEADER.fullmatch(upstream.key_header):
+            raise invalid(
+                "That is not the name of a header that carries a key.",
+                "Give a name such as authorization, api-key or x-api-key.",
+            )
+    for seconds in (settings.timeout_seconds, settings.idle_seconds):
+        if seconds is not None and not 1 <= seconds <= MAX_TIMEOUT_SECONDS:
+            raise invalid(f"A timeout cannot be {seconds} s.", f"Give 1 to {MAX_TIMEOUT_SECONDS:,}.")
+    upstream.timeout_seconds = settings.timeout_seconds or upstream.timeout_seconds
+    upstream.idle_seconds = settings.idle_seconds or upstream.idle_seconds
+    if settings.asks_for_usage is not None:
+        upstream.asks_for_usage = settings.asks_for_usage
+    return upstream
+
+
+async def _replace(
+    session: Session, caller: Caller, old: Upstream | None, new: Upstream, now: datetime
+) -> Upstream:
+    if old:
+        _retire(old, now)
+        await session.flush()
+    new.uid, new.created_at, new.retired_at = new_uid("ups"), now, None
+    session.add(new)
+    await session.flush()
+    rates = (new.input_rate, new.cached_input_rate, new.output_rate)
+    details = {"agent": new.agent_uid, "arm": new.arm, "base_url": new.base_url, "model": new.model}
+    price = [None if rate is None else format(rate, "f") for rate in rates]
+    audit.record(session, caller, "upstream.set", new.uid, details | {"price": price}, now)
+    return new
+
+
+def _retire(upstream: Upstream, now: datetime) -> None:
+    upstream.retired_at, upstream.sealed_url, upstream.sealed_key = now, None, None

@@ -1,0 +1,38 @@
+"""Cutting a stream of bytes into server-sent events. Only CR and LF end a line, so nothing is decoded first."""
+
+import re
+
+# A blank line. After LF, a lone CR at the very end may still be the first half of a CRLF.
+EVENT_END = re.compile(rb"\n\r?\n|\r\r\n?|\n\r(?=[^\n])")
+LONGEST_END = 3
+
+
+class Framer:
+    __slots__ = ("rest",)
+
+    def __init__(self) -> None:
+        self.rest = bytearray()
+        """The start of an event whose end has not come."""
+
+    def feed(self, received: bytes) -> list[bytes]:
+        """The events that are now whole, each exactly as it came, with its blank line."""
+        rest = self.rest
+        if not rest and received.endswith(b"\n\n") and b"\r" not in received:
+            return [event + b"\n\n" for event in received[:-2].split(b"\n\n")]
+        searched = max(0, len(rest) - LONGEST_END)
+        rest += received
+        ends = [found.end() for found in EVENT_END.finditer(rest, searched)]
+        events = [bytes(rest[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
+        del rest[: ends[-1] if ends else 0]
+        return events
+
+
+def read_event(event: bytes) -> tuple[bytes, bytes]:
+    """Its name and its data. Both are empty for a comment."""
+    name, data = b"", []
+    for line in event.splitlines():
+        if line.startswith(b"data:"):
+            data.append(line[5:])
+        elif line.startswith(b"event:"):
+            name = line[6:].strip()
+    return name, b"\n".join(data).strip()

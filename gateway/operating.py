@@ -1,0 +1,42 @@
+"""`/metrics`, which is for the operator alone."""
+
+import asyncio
+
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from ..core.kit.refusals import Refusal
+from ..core.kit.runtime import Runtime
+from ..core.workspaces.credentials import authenticate, digest_of
+from ..core.workspaces.tables import CredentialKind
+from .asgi import Refused, Send, respond
+from .presence import Presence
+
+ASK_SECONDS = 2
+
+
+class MetricsPage:
+    def __init__(self, runtime: Runtime, presence: Presence) -> None:
+        self._runtime, self._presence = runtime, presence
+        self._accepted: set[str] = set()
+
+    async def serve(self, key: str, send: Send) -> None:
+        await self._require_operator(key)
+        await respond(
+            send, 200, [(b"content-type", CONTENT_TYPE_LATEST.encode())], await self._presence.all_metrics()
+        )
+
+    async def _require_operator(self, key: str) -> None:
+        digest = digest_of(key)
+        try:
+            async with asyncio.timeout(ASK_SECONDS), self._runtime.database.transaction() as session:
+                caller = await authenticate(session, CredentialKind.API_KEY, key, self._runtime.clock())
+            caller.require_operator("read the metrics")
+        except Refusal as refusal:
+            self._accepted.discard(digest)
+            status = 403 if refusal.code == "FORBIDDEN" else 401
+            raise Refused(status, refusal.code.lower(), str(refusal)) from None
+        except Exception:
+            # An outage is when metrics matter most, so a key that was good at the last scrape stays good through it.
+            if digest not in self._accepted:
+                raise Refused(503, "database_away", "The key cannot be checked just now.") from None
+        self._accepted.add(digest)

@@ -1,0 +1,139 @@
+"""The request-log writer: `python -m duet_machines.jobs.writer`. It moves gateways' records into PostgreSQL."""
+
+import asyncio
+import signal
+import socket
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from time import monotonic
+
+import structlog
+import uvloop
+
+from ..core.kit.database import is_outage
+from ..core.kit.logs import configure_logs
+from ..core.kit.memory import collect_less_often
+from ..core.kit.reading import Unreadable
+from ..core.kit.runtime import Runtime
+from ..core.kit.settings import Settings
+from ..core.rollouts.backlog import Entry, Reader
+from ..core.rollouts.records import Packer, RecordText, RequestRecord
+from ..core.rollouts.request_log import Batch, store_records
+
+ENTRIES_A_READ = 500
+RECORDS_A_BATCH = 2_000
+TEXT_BYTES_A_BATCH = 32 * 1024 * 1024
+AGENTS_AT_ONCE = 4
+WAIT_SECONDS = 1
+# A transaction costs as much as twenty records, so a trickle is left to gather.
+GATHER_SECONDS = 0.1
+UNSTORABLE = "Its text could not be stored. The operator will find the cause in the writer's log."
+
+log = structlog.get_logger()
+
+
+class Writer:
+    def __init__(self, runtime: Runtime, name: str) -> None:
+        self._runtime, self._reader, self._packer = (
+            runtime,
+            Reader(runtime.redis, name),
+            Packer(runtime.sealer),
+        )
+        self._room = asyncio.Semaphore(AGENTS_AT_ONCE)
+
+    async def run(self) -> None:
+        restored, failing, look_back_at = False, False, 0.0
+        lease_seconds = self._runtime.settings.lease_seconds
+        while True:
+            try:
+                if not restored:
+                    await self._reader.restore()
+                    restored = True
+                entries: list[Entry] = []
+                if monotonic() >= look_back_at:
+                    entries = await self._reader.unfinished(ENTRIES_A_READ, lease_seconds)
+                    look_back_at = 0 if entries else monotonic() + lease_seconds / 3
+                entries = entries or await self._reader.new(ENTRIES_A_READ, WAIT_SECONDS)
+                began = monotonic()
+                await self._write(entries)
+                failing = False
+                if 0 < len(entries) < ENTRIES_A_READ:
+                    await asyncio.sleep(began + GATHER_SECONDS - monotonic())
+            except Exception as error:
+                # What was taken stays pending in Redis, and is read again.
+                if not failing:
+                    log.error("records are waiting", error=repr(error))
+                failing, look_back_at = True, 0
+                await asyncio.sleep(WAIT_SECONDS)
+
+    async def _write(self, entries: Sequence[Entry]) -> None:
+        batch: list[tuple[RequestRecord, RecordText | None]] = []
+        taken, size = [], 0
+        for entry in entries:
+            taken.append(entry)
+            try:
+                unpacked = self._packer.unpack(entry.figures, entry.text)
+            except Unreadable as error:
+                await self._set_aside(entry.figures, entry.text, str(error))
+            else:
+                batch += unpacked
+                size += sum(len(text) for _, text in unpacked if text)
+            if entry is entries[-1] or len(batch) >= RECORDS_A_BATCH or size >= TEXT_BYTES_A_BATCH:
+                await self._store_all(batch)
+                await self._reader.remove(taken)
+                batch, taken, size = [], [], 0
+
+    async def _store_all(self, batch: Batch) -> None:
+        by_agent: defaultdict[str, list[tuple[RequestRecord, RecordText | None]]] = defaultdict(list)
+        for record, text in batch:
+            by_agent[record.agent_uid].append((record, text))
+
+        async def store(own: Batch) -> None:
+            async with self._room:
+                await self._store(own)
+
+        for result in await asyncio.gather(*map(store, by_agent.values()), return_exceptions=True):
+            if result is not None:
+                raise result
+
+    async def _store(self, batch: Batch) -> None:
+        """A batch that fails is halved until the record to blame is alone. That one gives up its text first."""
+        record, text = batch[0]
+        try:
+            await store_records(self._runtime, record.agent_uid, batch, self._runtime.clock())
+        except Exception as error:
+            if is_outage(error):
+                raise
+            # The error's own message may quote the text.
+            cause = type(error).__name__
+            if len(batch) > 1:
+                await self._store(batch[: len(batch) // 2])
+                await self._store(batch[len(batch) // 2 :])
+            elif text:
+                log.error("a record's text could not be stored", request=record.uid, cause=cause)
+                record.not_logged = UNSTORABLE
+                await self._store([(record, None)])
+            else:
+                await self._set_aside(self._packer.pack([record]), b"", cause)
+
+    async def _set_aside(self, figures: bytes, text: bytes, cause: str) -> None:
+        await self._reader.set_aside(figures, text)
+        log.error("records were set aside, and will be tried again when a writer starts", cause=cause)
+
+
+async def write(settings: Settings) -> None:
+    runtime = Runtime(settings)
+    # Named after its machine, so that a writer that is started again takes up its own work at once.
+    writing = asyncio.create_task(Writer(runtime, socket.gethostname()).run())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, writing.cancel)
+    with suppress(asyncio.CancelledError):
+        await writing
+    await runtime.close()
+
+
+if __name__ == "__main__":
+    configure_logs()
+    collect_less_often()
+    uvloop.run(write(Settings()))
