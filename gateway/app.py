@@ -84,7 +84,7 @@ class Gateway:
             if others is not None:
                 self._admission.other_workers = others
             self._recorder.add_counts()
-            await asyncio.sleep(BEAT_SECONDS)
+            await asyncio.sleep(BEAT_SECONDS if self._redis.is_up else BEAT_SECONDS / 4)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = dict(scope["headers"])

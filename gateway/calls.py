@@ -24,6 +24,7 @@ MAX_ANSWER_BYTES = 64 * 1024 * 1024
 MAX_CAUSE_LENGTH = 1_000
 # How long [DONE] waits for the end of its response, without which the connection cannot be used again.
 AFTER_DONE_SECONDS = 0.25
+IDLE_SLACK_SECONDS = 0.5
 DONE = b"[DONE]"
 
 Forward = Callable[["Call", bytes], Awaitable[None]]
@@ -100,7 +101,9 @@ class Call:
             record.outcome = RequestOutcome.ANSWERED
 
     def message(self) -> bytes:
-        return msgspec.json.encode(self.answer.message()) if self.answer.has_token else b""
+        """The answer as JSON, or nothing if it said nothing."""
+        message = self.answer.message()
+        return msgspec.json.encode(message) if message["content"] or message["tool_calls"] else b""
 
     async def _exchange(
         self, body: bytes, headers: dict[bytes, bytes], forward: Forward | None, deadline: asyncio.Timeout
@@ -155,6 +158,7 @@ class Call:
         framer, idle_seconds, loop = Framer(), self.upstream.idle_seconds, asyncio.get_running_loop()
         # Until a candidate has sent an event that is no error, the current model can still answer instead.
         held = self.upstream.arm is Arm.CANDIDATE
+        moved_at = -IDLE_SLACK_SECONDS
         while received := await _read(content):
             self.last += b"".join(map(self._take, framer.feed(received)))
             if len(framer.rest) + len(self.last) > MAX_ANSWER_BYTES:
@@ -165,8 +169,9 @@ class Call:
                 return
             held = held and not self._has_data
             if not held:
-                if self._has_data:
-                    deadline.reschedule(loop.time() + idle_seconds)
+                # Moving a deadline costs as much as reading an event, so it is moved twice a second at most.
+                if self._has_data and (now := loop.time()) >= moved_at + IDLE_SLACK_SECONDS:
+                    deadline.reschedule((moved_at := now) + idle_seconds + IDLE_SLACK_SECONDS)
                 if self.last:
                     events, self.last, self._forwarding = self.last, b"", True
                     await forward(self, events)

@@ -29,6 +29,8 @@ class Framer:
 
 def read_event(event: bytes) -> tuple[bytes, bytes]:
     """Its name and its data. Both are empty for a comment."""
+    if event.startswith(b"data: ") and event.find(b"\n") == len(event) - 2 and b"\r" not in event:
+        return b"", event[6:].strip()
     name, data = b"", []
     for line in event.splitlines():
         if line.startswith(b"data:"):

@@ -63,3 +63,12 @@ class Presence:
 
     async def close(self) -> None:
         await self._line.close()
+        if self._redis.is_up:
+            leaving: Any = self._runtime.redis.pipeline(transaction=False)
+            with suppress(RedisError):
+                await (
+                    leaving.hdel(METRICS, self._name)
+                    .zrem(SEEN, self._name)
+                    .zrem(SERVING, self._name)
+                    .execute()
+                )

@@ -10,10 +10,9 @@ from msgspec import Raw
 from ..core.conversations.validation import MAX_ID_LENGTH
 from ..core.kit.reading import (
     BYTE_ORDER_MARK,
-    MAX_VALUES,
     TooLarge,
     Unreadable,
-    check_structure,
+    decode_fields,
     decompress,
     without_lone_surrogates,
 )
@@ -40,7 +39,6 @@ class _Part(msgspec.Struct, gc=False):
     type: str = "text"
 
 
-_FIELDS = msgspec.json.Decoder(dict[str, Raw])
 _MESSAGES = msgspec.json.Decoder(list[_Message])
 _PARTS = msgspec.json.Decoder(list[_Part | str])
 _OPTIONS = msgspec.json.Decoder(dict[str, Raw] | None)
@@ -138,28 +136,21 @@ async def _receive_body(receive: Receive) -> bytes:
 def read_request(body: bytes) -> ChatRequest:
     """Values are skipped and not parsed, so whatever the upstream would accept gets there as it was written."""
     body = body.removeprefix(BYTE_ORDER_MARK)
-    if len(body) > MAX_VALUES:
-        check_structure(body, MAX_VALUES)
-    readable, name = without_lone_surrogates(body), None
+    fields = decode_fields(body)
     try:
-        fields = _FIELDS.decode(readable)
         messages = _MESSAGES.decode(fields.get(name := "messages", b"[]"))
         only_text = all(_is_text(message.content) for message in messages)
         streamed = bool(_FLAG.decode(fields.get(name := "stream", b"null")))
         options = _OPTIONS.decode(fields.get(name := "stream_options", b"null")) if streamed else None
-    except RecursionError:
-        raise TooLarge("it is nested too deeply") from None
-    except (msgspec.ValidationError, UnicodeDecodeError) as error:
-        raise _invalid(f"`{name}` is wrong ({error})" if name else "it is not a JSON object", name) from None
-    except msgspec.DecodeError as error:
-        raise _invalid(f"it is not JSON ({str(error).removeprefix('JSON is malformed: ')})") from None
+    except (ValueError, RecursionError) as error:
+        raise _invalid(f"`{name}` is wrong ({error})", name) from None
     if not messages:
         raise _invalid("it has no `messages`", "messages")
 
     with_usage, options = None, options or {}
     if streamed and bytes(options.get("include_usage", b"")) != b"true":
         with_usage = msgspec.json.encode(options | {"include_usage": Raw(b"true")})
-    return ChatRequest(body, _places(readable, fields), streamed, only_text, with_usage)
+    return ChatRequest(body, _places(body, fields), streamed, only_text, with_usage)
 
 
 def _is_text(content: Raw) -> bool:
@@ -175,10 +166,12 @@ def _places(body: bytes, fields: dict[str, Raw]) -> dict[str, tuple[int, int, in
         if not (before and body.startswith(value, before.end())):
             break
         places[name] = (position, before.end(), position := before.end() + len(value))
+    if len(places) == len(fields) and END.match(body, position):
+        return places
+    if (as_decoded := without_lone_surrogates(body)) != body:
+        return _places(as_decoded, fields)
     # Servers differ on which of two `model` fields counts, so one could be slipped past the gateway.
-    if len(places) < len(fields) or not END.match(body, position):
-        raise _invalid("it has a field twice")
-    return places
+    raise _invalid("it has a field twice")
 
 
 def _invalid(cause: str, param: str | None = None) -> Refused:

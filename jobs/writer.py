@@ -3,14 +3,16 @@
 import asyncio
 import signal
 import socket
+import traceback
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from time import monotonic
 
 import structlog
 import uvloop
 
+from ..core.conversations.detection import FindMemory
 from ..core.kit.database import is_outage
 from ..core.kit.logs import configure_logs
 from ..core.kit.memory import collect_less_often
@@ -21,13 +23,13 @@ from ..core.rollouts.backlog import Entry, Reader
 from ..core.rollouts.records import Packer, RecordText, RequestRecord
 from ..core.rollouts.request_log import Batch, store_records
 
-ENTRIES_A_READ = 500
-RECORDS_A_BATCH = 2_000
+ENTRIES_A_READ = 1_000
+RECORDS_A_BATCH = 1_000
 TEXT_BYTES_A_BATCH = 32 * 1024 * 1024
 AGENTS_AT_ONCE = 4
 WAIT_SECONDS = 1
-# A transaction costs as much as twenty records, so a trickle is left to gather.
-GATHER_SECONDS = 0.1
+# A transaction costs as much as thirty records, so a trickle is left to gather.
+GATHER_SECONDS = 0.5
 UNSTORABLE = "Its text could not be stored. The operator will find the cause in the writer's log."
 
 log = structlog.get_logger()
@@ -40,7 +42,7 @@ class Writer:
             Reader(runtime.redis, name),
             Packer(runtime.sealer),
         )
-        self._room = asyncio.Semaphore(AGENTS_AT_ONCE)
+        self._memory = FindMemory()
 
     async def run(self) -> None:
         restored, failing, look_back_at = False, False, 0.0
@@ -64,10 +66,20 @@ class Writer:
                 # What was taken stays pending in Redis, and is read again.
                 if not failing:
                     log.error("records are waiting", error=repr(error))
+                await asyncio.sleep(WAIT_SECONDS if failing else 0)
                 failing, look_back_at = True, 0
-                await asyncio.sleep(WAIT_SECONDS)
 
     async def _write(self, entries: Sequence[Entry]) -> None:
+        """Each batch is redacted while PostgreSQL is busy with the one before, and is stored after that one."""
+        ends: list[asyncio.Event] = []
+        async with asyncio.TaskGroup() as group:
+            async for taken, batch in self._batches(entries):
+                ends.append(end := asyncio.Event())
+                group.create_task(self._write_batch(taken, batch, ends[-2] if ends[1:] else None, end))
+                if ends[1:]:
+                    await ends[-2].wait()
+
+    async def _batches(self, entries: Sequence[Entry]) -> AsyncIterator[tuple[list[Entry], Batch]]:
         batch: list[tuple[RequestRecord, RecordText | None]] = []
         taken, size = [], 0
         for entry in entries:
@@ -80,40 +92,46 @@ class Writer:
                 batch += unpacked
                 size += sum(len(text) for _, text in unpacked if text)
             if entry is entries[-1] or len(batch) >= RECORDS_A_BATCH or size >= TEXT_BYTES_A_BATCH:
-                await self._store_all(batch)
-                await self._reader.remove(taken)
+                yield taken, batch
                 batch, taken, size = [], [], 0
 
-    async def _store_all(self, batch: Batch) -> None:
+    async def _write_batch(
+        self, taken: list[Entry], batch: Batch, after: asyncio.Event | None, end: asyncio.Event
+    ) -> None:
         by_agent: defaultdict[str, list[tuple[RequestRecord, RecordText | None]]] = defaultdict(list)
         for record, text in batch:
             by_agent[record.agent_uid].append((record, text))
+        room = asyncio.Semaphore(AGENTS_AT_ONCE)
 
         async def store(own: Batch) -> None:
-            async with self._room:
-                await self._store(own)
+            async with room:
+                await self._store(own, after)
 
-        for result in await asyncio.gather(*map(store, by_agent.values()), return_exceptions=True):
-            if result is not None:
-                raise result
+        async with asyncio.TaskGroup() as group:
+            for own in by_agent.values():
+                group.create_task(store(own))
+        await self._reader.remove(taken)
+        end.set()
 
-    async def _store(self, batch: Batch) -> None:
+    async def _store(self, batch: Batch, after: asyncio.Event | None) -> None:
         """A batch that fails is halved until the record to blame is alone. That one gives up its text first."""
         record, text = batch[0]
         try:
-            await store_records(self._runtime, record.agent_uid, batch, self._runtime.clock())
+            await store_records(
+                self._runtime, record.agent_uid, batch, self._memory, self._runtime.clock(), after
+            )
         except Exception as error:
             if is_outage(error):
                 raise
             # The error's own message may quote the text.
-            cause = type(error).__name__
+            cause = f"{type(error).__name__} in {traceback.extract_tb(error.__traceback__)[-1].name}"
             if len(batch) > 1:
-                await self._store(batch[: len(batch) // 2])
-                await self._store(batch[len(batch) // 2 :])
+                await self._store(batch[: len(batch) // 2], after)
+                await self._store(batch[len(batch) // 2 :], after)
             elif text:
                 log.error("a record's text could not be stored", request=record.uid, cause=cause)
                 record.not_logged = UNSTORABLE
-                await self._store([(record, None)])
+                await self._store([(record, None)], after)
             else:
                 await self._set_aside(self._packer.pack([record]), b"", cause)
 

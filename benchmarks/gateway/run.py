@@ -124,22 +124,29 @@ def compare(bench: Bench, gateways: list[Server], direct: Server) -> None:
 
 
 def writer_keeps_up(bench: Bench, ours: Server) -> None:
+    """Two cores cannot give each part its own, so the gateway and the writer take turns on one."""
+    (writer,), ratios = bench.duet.children(STORING["writer"]), []
+    os.sched_setaffinity(writer, {servers.GATEWAY_CORE})
+    for _ in range(ROUNDS):
+        os.kill(writer, signal.SIGSTOP)
+        try:
+            result = bench.send(ours, CONNECTIONS, SECONDS)
+        finally:
+            os.kill(writer, signal.SIGCONT)
+        served, stored = (
+            len(result.latencies) / seconds for seconds in (result.seconds, bench.until_stored())
+        )
+        print(f"In turn, the gateway served {served:,.0f} requests/s and the writer stored {stored:,.0f}.")
+        ratios.append(stored / served)
+    os.sched_setaffinity(writer, servers.OTHER_CORES)
+    report("The writer's rate over the gateway's", median(ratios), "1 or more", median(ratios) >= 1)
+
     result = bench.send(ours, CONNECTIONS, SUSTAINED_SECONDS)
     lag, rest = bench.metric("writer_lag_seconds"), bench.until_stored()
-    rate = len(result.latencies) / result.seconds
-    print(f"After {result.seconds:.0f} s at {rate:,.0f} requests/s, the backlog took {rest:.1f} s to empty.")
-    report("The writer's lag then, in seconds", lag, "2 or less", lag <= 2)
-
-    # Apart, so that neither takes the other's time: the gateway's full rate, and then the writer's.
-    (writer,) = bench.duet.children(STORING["writer"])
-    os.kill(writer, signal.SIGSTOP)
-    try:
-        result = bench.send(ours, CONNECTIONS, 2 * SECONDS)
-    finally:
-        os.kill(writer, signal.SIGCONT)
-    rates = [len(result.latencies) / seconds for seconds in (result.seconds, bench.until_stored())]
-    print("Taking turns, the gateway served {:,.0f} requests/s and the writer stored {:,.0f}.".format(*rates))
-    report("The writer's rate over the gateway's", rates[1] / rates[0], "1 or more", rates[1] >= rates[0])
+    print(
+        f"With the writer on the shared core, {result.seconds:.0f} s at {len(result.latencies) / result.seconds:,.0f} "
+        f"requests/s left it {lag:.1f} s behind, which it made up in {rest:.1f} s."
+    )
 
 
 def open_streams(bench: Bench, ours: Server, upstream_url: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from decimal import Context, Decimal, Inexact, localcontext
+from decimal import Context, Decimal, Inexact
 
 from .usage import Usage
 
@@ -27,9 +27,11 @@ class Rates:
             (usage.output, self.output),
             *self._cache_buckets(usage),
         ]
-        with localcontext(EXACT):
-            per_million = sum(tokens * (self.input if rate is None else rate) for tokens, rate in buckets)
-            return Decimal(per_million).scaleb(-6)
+        per_million = Decimal(0)
+        for tokens, rate in buckets:
+            if tokens:
+                per_million = EXACT.fma(tokens, self.input if rate is None else rate, per_million)
+        return EXACT.scaleb(per_million, -6)
 
     def cache_tokens_without_a_rate(self, usage: Usage) -> int:
         return sum(tokens for tokens, rate in self._cache_buckets(usage) if rate is None)

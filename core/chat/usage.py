@@ -8,7 +8,7 @@ import msgspec
 MAX_TOKENS = 10**9
 
 
-class Usage(msgspec.Struct, frozen=True, omit_defaults=True):
+class Usage(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     input: int
     """Includes cache reads and writes."""
     output: int

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from itertools import islice
 from typing import NamedTuple
 
 import phonenumbers
@@ -97,6 +98,7 @@ NOT_SECRETS = {
 }  # fmt: skip
 CONTEXT = 40
 LONGEST_RUN = 2000
+TEXTS_REMEMBERED = 400_000
 
 
 def find_sensitive(text: str) -> Iterator[Find]:
@@ -110,6 +112,27 @@ def find_sensitive(text: str) -> Iterator[Find]:
         start = characters + len(encoded[position:first].decode())
         position, characters = last, start + len(found)
         yield from _examine(text, found, start, characters)
+
+
+class FindMemory:
+    """Every request repeats its prompt and its history. This keeps where things were found, and never the text."""
+
+    def __init__(self) -> None:
+        self._by_hash: dict[int, tuple[Find, ...]] = {}
+
+    def find(self, joined: str) -> list[Find]:
+        """Like `find_sensitive`, for texts with NUL between them."""
+        if len(self._by_hash) > TEXTS_REMEMBERED:
+            self._by_hash = dict(islice(self._by_hash.items(), TEXTS_REMEMBERED // 2, None))
+        finds, offset = [], 0
+        for text in joined.split("\x00"):
+            # Python's hash has 64 bits and a key that is new in each process.
+            if (own := self._by_hash.get(key := hash(text))) is None:
+                own = self._by_hash[key] = tuple(find_sensitive(text))
+            for start, end, kind, kept in own:
+                finds.append(Find(start + offset, end + offset, kind, kept))
+            offset += len(text) + 1
+        return finds
 
 
 def _examine(text: str, found: str, start: int, end: int) -> Iterable[Find]:

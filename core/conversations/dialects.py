@@ -48,6 +48,17 @@ def read_turns(messages: Any) -> list[Turn]:
         messages = messages[0]
     turns: list[Turn] = []
     for number, message in enumerate(messages if isinstance(messages, list) else [messages], 1):
+        # Most messages are only a role and some text, so it pays not to ask what else they might be.
+        if (
+            type(message) is dict
+            and len(message) == 2
+            and (text := message.get("content"))
+            and type(text) is str
+        ):
+            role = message.get("role")
+            if role in ("user", "assistant", "system"):
+                turns.append(Turn(role, text))
+                continue
         try:
             read = read_message(message)
         except Unreadable as error:

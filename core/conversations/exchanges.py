@@ -5,6 +5,8 @@ from decimal import Decimal
 
 from ..chat.pricing import total
 from .assembly import Thread
+from .keyed_values import SHORTEST_ECHO
+from .placeholders import layout_of
 from .state import MOST_TRUSTED_SOURCE as SOURCE
 from .state import Merger, State
 from .validation import MAX_TURNS
@@ -48,15 +50,16 @@ def _add_turns(state: State, exchange: Record, answered: bool, merger: Merger) -
             facts.snapshots.append(stored)
         if answered:
             turns[-1].snapshot = facts.snapshots.index(stored) or None
-    state.set_turns(_followed(known, turns, answered)[:MAX_TURNS], exchange.last_at, merger.now)
+    is_late = bool(facts.last_at and exchange.last_at and exchange.last_at < facts.last_at)
+    state.set_turns(_followed(known, turns, answered, is_late)[:MAX_TURNS], exchange.last_at, merger.now)
     facts.turns_from = SOURCE
 
 
-def _followed(known: list[Turn], turns: list[Turn], answered: bool) -> list[Turn]:
+def _followed(known: list[Turn], turns: list[Turn], answered: bool, is_late: bool) -> list[Turn]:
     sent, answer = (turns[:-1], turns[-1:]) if answered else (turns, [])
     if _carries_on(known, sent):
         return [*map(_better, known, sent), *turns[len(known) :]]
-    if _holds(known, turns):
+    if _holds(known, turns) or (is_late and len(turns) < len(known) and all(map(_alike, known, turns))):
         # It came late, or was asked and answered twice.
         return known
     thread = Thread(known)
@@ -82,8 +85,12 @@ def _carries_on(known: Sequence[Turn], sent: Sequence[Turn]) -> bool:
 
 
 def _alike(old: Turn, new: Turn) -> bool:
-    # By length, since a later tool call can show that a number in an earlier turn had to be redacted too.
-    return len(old.text) == len(new.text) and len(old.tool_calls) == len(new.tool_calls)
+    """The same, but perhaps for a look-alike: a later tool call can show that an earlier number had to be redacted."""
+    if (old.role, len(old.text), len(old.tool_calls)) != (new.role, len(new.text), len(new.tool_calls)):
+        return False
+    return old.text == new.text or (
+        len(old.text) >= SHORTEST_ECHO and layout_of(old.text) == layout_of(new.text)
+    )
 
 
 def _better(old: Turn, new: Turn) -> Turn:
@@ -98,9 +105,4 @@ def _holds(known: Sequence[Turn], turns: Sequence[Turn]) -> bool:
     def same(old: Turn, new: Turn) -> bool:
         return (old.role, old.text.strip(), old.tool_calls) == (new.role, new.text.strip(), new.tool_calls)
 
-    # From the start, look-alike turns are enough: the later request that brought them may have redacted more.
-    if len(turns) < len(known) and all(
-        o.role == n.role and _alike(o, n) for o, n in zip(known, turns, strict=False)
-    ):
-        return True
     return any(all(map(same, known[start:], turns)) for start in range(len(known) - len(turns) + 1))

@@ -10,6 +10,7 @@ from sqlalchemy import delete, select
 from ..agents.tables import Agent
 from ..kit.database import Session
 from ..kit.runtime import Runtime
+from .detection import FindMemory
 from .placeholders import Placeholders
 from .privacy import privacy_of
 from .redaction import Redactor
@@ -36,9 +37,11 @@ def placeholders_of(runtime: Runtime, agent_uid: str) -> Placeholders:
     return Placeholders(runtime.sealer.derive(f"placeholders {agent_uid}"))
 
 
-async def redactor_of(session: Session, runtime: Runtime, agent: Agent) -> Redactor:
+async def redactor_of(
+    session: Session, runtime: Runtime, agent: Agent, memory: FindMemory | None = None
+) -> Redactor:
     privacy = await privacy_of(session, agent.workspace_uid)
-    return Redactor(placeholders_of(runtime, agent.uid), privacy.patterns, privacy.keys)
+    return Redactor(placeholders_of(runtime, agent.uid), privacy.patterns, privacy.keys, memory)
 
 
 async def take_in(

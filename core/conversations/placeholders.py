@@ -10,6 +10,7 @@ import hmac
 import re
 import string
 from collections.abc import Callable
+from functools import lru_cache
 
 from .detection import Sensitive, digits_of, iban_remainder, is_luhn
 
@@ -17,6 +18,7 @@ OPEN, CLOSE, DIGIT, LOWER, UPPER = "\ue000\ue001\ue002\ue003\ue004"
 RESERVED = re.compile("[\x00\ue000-\ue004]")
 MASK = re.compile(f"{OPEN}([a-z]+):([0-9a-f]{{16}})([^{CLOSE}]*){CLOSE}")
 ALPHABETS = {DIGIT: string.digits, LOWER: string.ascii_lowercase, UPPER: string.ascii_uppercase}
+WILDCARDS = {ord(character): wildcard for wildcard, alphabet in ALPHABETS.items() for character in alphabet}
 # An escape stays as it is, so that JSON stays JSON.
 CHARACTERS = re.compile(r"\\u[0-9a-fA-F]{4}|\\.|[^\W_]")
 DATE = re.compile(
@@ -27,11 +29,11 @@ SHORTEST_MAILBOX = 8
 
 class Placeholders:
     def __init__(self, key: bytes) -> None:
-        self._key = key
+        self._keyed = hmac.new(key, digestmod="sha256")
 
     def mask(self, kind: Sensitive, value: str, kept: int = 0) -> str:
         """One value gets one hash however it is spelt, so the customer's spelling and the agent's still agree."""
-        layout = value[:kept] + CHARACTERS.sub(_wildcard, value[kept:])
+        layout = value[:kept] + layout_of(value[kept:])
         if kind is Sensitive.EMAIL:
             same = value.lower().replace("%40", "@")
             layout = LOWER * max(SHORTEST_MAILBOX, same.index("@")) + "@example.com"
@@ -58,7 +60,18 @@ class Placeholders:
         return MASK.sub(replace, text)
 
     def _hash(self, text: str) -> bytes:
-        return hmac.digest(self._key, text.encode(), "sha256")
+        # Copying costs a third of what setting the key up again does.
+        keyed = self._keyed.copy()
+        keyed.update(text.encode())
+        return keyed.digest()
+
+
+def layout_of(value: str) -> str:
+    return (
+        value.translate(WILDCARDS)
+        if value.isascii() and "\\" not in value
+        else CHARACTERS.sub(_wildcard, value)
+    )
 
 
 def _wildcard(found: re.Match[str]) -> str:
@@ -68,6 +81,8 @@ def _wildcard(found: re.Match[str]) -> str:
     return DIGIT if character.isdigit() else UPPER if character.isupper() else LOWER
 
 
+# Each request of a conversation brings its earlier values again.
+@lru_cache(maxsize=50_000)
 def _look_alike(kind: Sensitive, layout: str, seed: bytes) -> str:
     # Drawn from the right, so that a number with its country code ends like the same number without.
     draws = iter(hashlib.shake_128(seed).digest(len(layout)))

@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 
 from ..kit.patterns import compile_pattern
-from .detection import Find, Sensitive, find_sensitive
+from .detection import Find, FindMemory, Sensitive, find_sensitive
 from .keyed_values import SHORTEST_ECHO, KeyedValues, as_known
 from .placeholders import CLOSE, MASK, OPEN, RESERVED, Placeholders
-from .values import Fragment, Item, Record, Scalar, Turn
+from .values import Fragment, Item, Record, Scalar, Snapshot, Turn
 
 MOST_ECHOES = 200
 LABELLED = {Sensitive.SECRET, Sensitive.NUMBER, Sensitive.PHONE}
@@ -32,13 +32,20 @@ Change = Callable[[str], str]
 
 class Redactor:
     def __init__(
-        self, placeholders: Placeholders, patterns: Sequence[str] = (), keys: Sequence[str] = ()
+        self,
+        placeholders: Placeholders,
+        patterns: Sequence[str] = (),
+        keys: Sequence[str] = (),
+        memory: FindMemory | None = None,
     ) -> None:
         self.placeholders = placeholders
+        self._find = memory.find if memory else lambda text: list(find_sensitive(text))
         self._patterns = [compile_pattern(pattern) for pattern in patterns]
         self._keys = {key.lower() for key in keys}
         self._keyed = KeyedValues(keys, self._apply) if keys else None
         self._seen: dict[str, str] = {}
+        self._last_json: dict[type, tuple[Any, Any]] = {}
+        """The latest tools and the latest parameters, each with its masked self. The next are often the same object."""
 
     def mask_items(self, items: Sequence[Item]) -> None:
         """In place. A trace is taken as one, so a value found under a key is also found where it was spoken."""
@@ -71,6 +78,21 @@ class Redactor:
         for named, key, mask in wholes:
             named[key] = mask
 
+    def mask_exchange(self, turns: list[Turn], snapshot: Snapshot) -> None:
+        """In place, like `mask_items` for a record with nothing else to mask, and in half the time."""
+        calls = [call for turn in turns for call in turn.tool_calls]
+        texts = [*[turn.text for turn in turns], *[call.arguments for call in calls], snapshot.prompt or ""]
+        masked = iter(self.mask_texts(texts))
+        for turn in turns:
+            turn.text = next(masked)
+        for call in calls:
+            call.arguments = next(masked)
+        snapshot.prompt = next(masked) or None
+        snapshot.tools, snapshot.parameters = (
+            self._mask_json(snapshot.tools),
+            self._mask_json(snapshot.parameters),
+        )
+
     def mask_id(self, conversation_id: str) -> str:
         """Sessions are often named by an email address or a phone number. Such an id gets a lasting stand-in."""
         if not (self._patterns or EMAIL_OR_PHONE.search(conversation_id)):
@@ -89,14 +111,18 @@ class Redactor:
         clean = [
             RESERVED.sub("\ufffd", text) if "\x00" in text or not text.isascii() else text for text in texts
         ]
-        prepared = [_unescaped(text) if "\\u" in text else text for text in clean]
+        prepared = [_unescaped(text) if "\\" in text and "\\u" in text else text for text in clean]
         keyed = set() if keyed is None else keyed
         if keys and self._keyed:
             prepared = [self._keyed.mask(text, keyed) for text in prepared]
         # One search over all the texts costs far less than one for each.
         joined = "\x00".join(prepared)
         searched = _searchable(joined)
-        finds = [*find_sensitive(searched), *self._own_finds(searched)]
+        finds = self._find(searched)
+        if self._patterns:
+            finds += self._own_finds(searched)
+        if not (finds or keyed or OPEN in joined):
+            return clean
         # A bare "4155559876" is known for a phone number only once a tool call has given it that name.
         labelled = (f for f in finds if f.kind in LABELLED and f.end - f.start >= SHORTEST_LABELLED_ECHO)
         known = {searched[find.start : find.end]: find for find in labelled}
@@ -141,14 +167,16 @@ class Redactor:
         """Tools are the same in every conversation, and so are their placeholders, which lets them be stored once."""
         if not value:
             return value
-        text = msgspec.json.encode(value).decode()
-        if text not in self._seen:
-            self._seen[text] = self.mask_texts([text], keys=False)[0]
-        if self._seen[text] == text:
-            return value
-        return _change_strings(
-            value, lambda part: self.placeholders.reveal(self.mask_texts([part], keys=False)[0], "")
-        )
+        if self._last_json.get(type(value), (None,))[0] is not value:
+            text = msgspec.json.encode(value).decode()
+            if text not in self._seen:
+                self._seen[text] = self.mask_texts([text], keys=False)[0]
+            masked = value if self._seen[text] == text else _change_strings(value, self._redacted)
+            self._last_json[type(value)] = (value, masked)
+        return self._last_json[type(value)][1]
+
+    def _redacted(self, text: str) -> str:
+        return self.placeholders.reveal(self.mask_texts([text], keys=False)[0], "")
 
     def _own_finds(self, text: str) -> Iterator[Find]:
         for pattern in self._patterns:

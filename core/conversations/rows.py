@@ -3,14 +3,14 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import msgspec
-from sqlalchemy import ARRAY, ColumnElement, Text, any_, bindparam, delete, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import ARRAY, ColumnElement, Text, any_, bindparam, delete, text
+from sqlalchemy.dialects.postgresql import JSONB
 
 from ..agents.tables import Agent
-from ..kit.database import Session, lock, new_uid
+from ..kit.database import Session, copy_rows, lock, new_uid, update_rows
 from ..kit.refusals import not_found
 from .outcomes import mappings_by_agent, outcomes_of
 from .state import Facts, State
@@ -21,7 +21,28 @@ from .values import Turn
 
 _FACTS = msgspec.json.Decoder(Facts)
 _TURNS = msgspec.json.Decoder(list[Turn])
-_KEPT = ("uid", "created_at", "workspace_uid", "agent_uid", "id")
+
+
+class _Stored(NamedTuple):
+    uid: str
+    id: str
+    created_at: datetime
+    started_at: datetime
+    revision: int
+    text_dropped: bool
+    turn_count: int
+    outcomes: dict[str, bool | str]
+    facts: str
+    turns: str
+
+
+# Only the unique index can answer this. Asked for equal ids, PostgreSQL may read all of an agent's conversations
+# instead, whenever its statistics are older than the agent's traffic.
+_LOAD = text(f"""
+    SELECT {", ".join(_Stored._fields)} FROM unnest(CAST(:ids AS text[])) AS wanted, LATERAL (
+        SELECT * FROM conversations WHERE (agent_uid, id) >= (:agent_uid, wanted) ORDER BY agent_uid, id LIMIT 1
+    ) AS next WHERE agent_uid = :agent_uid AND id = wanted
+""").columns(outcomes=JSONB)
 
 
 def facts_of(stored: str) -> Facts:
@@ -51,7 +72,7 @@ class Rows:
     agent: Agent
     mappings: Sequence[OutcomeMapping]
     states: dict[str, State]
-    _stored: dict[str, Any]
+    _stored: dict[str, _Stored]
 
     @classmethod
     async def open(cls, session: Session, agent_uid: str) -> Self:
@@ -62,14 +83,10 @@ class Rows:
         return cls(session, agent, (await mappings_by_agent(session, [agent_uid]))[agent_uid], {}, {})
 
     async def load(self, ids: Collection[str]) -> None:
-        table = Conversation.__table__
-        rows = await self.session.execute(
-            select(table).where(table.c.agent_uid == self.agent.uid, among(table.c.id, ids))
-        )
-        for row in rows:
-            self._stored[row.id] = row
-            self.states[row.id] = State(
-                facts_of(row.facts), turns_of(row.turns), row.turn_count, row.text_dropped
+        for row in await self.session.execute(_LOAD, {"agent_uid": self.agent.uid, "ids": list(ids)}):
+            old = self._stored[row.id] = _Stored(*row)
+            self.states[old.id] = State(
+                facts_of(old.facts), turns_of(old.turns), old.turn_count, old.text_dropped
             )
 
     def is_too_large(self, conversation_id: str) -> bool:
@@ -81,18 +98,23 @@ class Rows:
 
     async def save(self, now: datetime, parts: Mapping[str, str] | None = None) -> int:
         """Write what differs, delete what has left `states`, and say how many conversations that was."""
-        changes, written = Changes(), []
+        changes, added, updated = Changes(), [], []
         for conversation_id, state in self.states.items():
             old = self._stored.get(conversation_id)
-            row = self._row(conversation_id, state, old, now)
-            if old and all(
-                row[name] == getattr(old, name) for name in ("facts", "turns", "outcomes", "text_dropped")
+            row, outcomes = self._row(state, old, now), self.outcomes(state)
+            row["outcomes"] = msgspec.json.encode(outcomes).decode()
+            if old is None:
+                owners = {"workspace_uid": self.agent.workspace_uid, "agent_uid": self.agent.uid}
+                added.append(row | owners | {"id": conversation_id, "created_at": now})
+                changes.count(state.facts, row["started_at"], +1)
+            elif (row["facts"], row["turns"], outcomes, state.text_dropped) != (
+                old.facts,
+                old.turns,
+                old.outcomes,
+                old.text_dropped,
             ):
-                continue
-            written.append(row)
-            changes.count(state.facts, row["started_at"], +1)
-            if old:
-                changes.count(facts_of(old.facts), old.started_at, -1)
+                updated.append(row)
+                changes.replace(facts_of(old.facts), old.started_at, state.facts, row["started_at"])
         gone = [old for conversation_id, old in self._stored.items() if conversation_id not in self.states]
         for old in gone:
             changes.count(facts_of(old.facts), old.started_at, -1)
@@ -101,28 +123,25 @@ class Rows:
             await self.session.execute(
                 delete(Conversation).where(among(Conversation.uid, [old.uid for old in gone]))
             )
-        if written:
-            new = insert(Conversation.__table__)  # type: ignore[arg-type]
-            updated = {name: new.excluded[name] for name in written[0] if name not in _KEPT}
-            await self.session.execute(
-                new.on_conflict_do_update(index_elements=["uid"], set_=updated), written
-            )
+        await copy_rows(self.session, Conversation, added)
+        await update_rows(self.session, Conversation, updated)
         await changes.store(self.session, self.agent.uid, parts or {})
-        return len(written) + len(gone)
+        return len(added) + len(updated) + len(gone)
 
-    def _row(self, conversation_id: str, state: State, old: Any, now: datetime) -> dict[str, Any]:
+    def _row(self, state: State, old: _Stored | None, now: datetime) -> dict[str, Any]:
         facts, turns = state.facts, msgspec.json.encode(state.turns).decode()
         # With no time of its own, a conversation began when its first turns came.
         if facts.started_at is None and (facts.calls or state.turn_count):
             facts.started_at = min((call.at for call in facts.calls if call.at), default=now)
         started_at = facts.started_at or (old.created_at if old else now)
         rewritten = bool(state.turns) and (old is None or turns != old.turns)
+        models = {call.model or facts.model_of(call) for call in facts.calls}
+        steps = {call.step for call in facts.calls}
+        for snapshot in facts.snapshots:
+            models.add(snapshot.model)
+            steps.add(snapshot.step)
         return {
             "uid": old.uid if old else new_uid("cnv"),
-            "created_at": now,
-            "workspace_uid": self.agent.workspace_uid,
-            "agent_uid": self.agent.uid,
-            "id": conversation_id,
             "started_at": started_at,
             "last_at": max(started_at, facts.last_at or started_at),
             "told_ended": facts.ended,
@@ -130,16 +149,8 @@ class Rows:
             "text_dropped": state.text_dropped,
             "turn_count": state.turn_count,
             "sources": sorted({reporter.partition(":")[0] for reporter in facts.reporters}),
-            "models": sorted(
-                {
-                    *filter(None, map(facts.model_of, facts.calls)),
-                    *(s.model for s in facts.snapshots if s.model),
-                }
-            ),
-            "steps": sorted(
-                {call.step for call in facts.calls} | {snapshot.step for snapshot in facts.snapshots}
-            ),
-            "outcomes": self.outcomes(state),
+            "models": sorted(filter(None, models)),
+            "steps": sorted(steps),
             "facts": msgspec.json.encode(facts).decode(),
             "turns": turns,
         }

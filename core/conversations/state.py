@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from .placeholders import Placeholders
+from .placeholders import OPEN, Placeholders
 from .redaction import change_turns
 from .validation import MAX_OUTCOMES, within_limits
 from .values import MAIN_STEP, ModelCall, Record, Scalar, Snapshot, Turn, Value
@@ -118,6 +118,7 @@ class Merger:
     def __init__(self, placeholders: Placeholders, now: datetime) -> None:
         self._placeholders, self.now = placeholders, now
         self._digests: dict[str, str] = {}
+        self._last_tools: tuple[object, str | None] = (None, None)
 
     @property
     def parts(self) -> dict[str, str]:
@@ -170,7 +171,10 @@ class Merger:
             facts.metadata = within_limits(facts.metadata | revealed)
 
     def revealed(self, turns: list[Turn], conversation_id: str) -> list[Turn]:
-        return change_turns(turns, partial(self._placeholders.reveal, conversation_id=conversation_id))
+        for turn in turns:
+            if turn.tool_calls or OPEN in turn.text:
+                change_turns([turn], partial(self._placeholders.reveal, conversation_id=conversation_id))
+        return turns
 
     def stored(self, snapshot: Snapshot, conversation_id: str) -> StoredSnapshot:
         reveal = self._placeholders.reveal
@@ -185,7 +189,12 @@ class Merger:
             return f"{{{{{names[look_alike]}}}}}"
 
         prompt = snapshot.prompt and self._digest(reveal(snapshot.prompt, conversation_id, slot))
-        tools = None if snapshot.tools is None else self._digest(msgspec.json.encode(snapshot.tools).decode())
+        if snapshot.tools is not self._last_tools[0]:
+            written = (
+                None if snapshot.tools is None else self._digest(msgspec.json.encode(snapshot.tools).decode())
+            )
+            self._last_tools = (snapshot.tools, written)
+        tools = self._last_tools[1]
         values |= {name: look_alike for look_alike, name in names.items()}
         return StoredSnapshot(snapshot.step, snapshot.model, prompt, values, tools, snapshot.parameters)
 

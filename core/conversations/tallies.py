@@ -3,7 +3,7 @@
 import hashlib
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
@@ -15,6 +15,7 @@ from ..chat.pricing import EXACT
 from ..kit.database import Session
 from .state import Facts
 from .tables import ConversationTally, OfAgent, SnapshotPart, TokenTally
+from .values import ModelCall
 
 # Calls on one side of every long-context threshold pay one rate, so their tokens can be added before pricing.
 # These are part of the storage format. A test holds them to the thresholds of all published prices.
@@ -46,7 +47,9 @@ TOKEN_COLUMNS = (
 
 
 def hour_of(moment: datetime) -> datetime:
-    return moment.astimezone(UTC).replace(minute=0, second=0, microsecond=0)
+    moment = moment.astimezone(UTC)
+    # Several times quicker than `replace`, and it runs for every call that is stored.
+    return datetime(moment.year, moment.month, moment.day, moment.hour, 0, 0, 0, UTC)
 
 
 class Changes:
@@ -63,16 +66,31 @@ class Changes:
 
     def count(self, facts: Facts, started_at: datetime, sign: int) -> None:
         first_hour = hour_of(started_at)
-        models, complete = set(), bool(facts.calls)
-        for call in facts.calls:
+        self._count_calls(facts, facts.calls, first_hour, sign)
+        self._count_conversation(facts, first_hour, sign)
+        for digest in facts.parts:
+            self._parts[digest] += sign
+
+    def replace(self, old: Facts, old_start: datetime, new: Facts, new_start: datetime) -> None:
+        """Most changes only add calls, and then the earlier ones need not be taken out and put back."""
+        kept = len(old.calls)
+        if old_start != new_start or old.snapshots != new.snapshots or old.calls != new.calls[:kept]:
+            self.count(old, old_start, -1)
+            self.count(new, new_start, +1)
+            return
+        first_hour = hour_of(new_start)
+        self._count_calls(new, new.calls[kept:], first_hour, +1)
+        self._count_conversation(old, first_hour, -1)
+        self._count_conversation(new, first_hour, +1)
+
+    def _count_calls(self, facts: Facts, calls: Sequence[ModelCall], first_hour: datetime, sign: int) -> None:
+        for call in calls:
             model, usage = facts.model_of(call) or "", call.usage
-            models.add(model)
             band = BANDS[max(0, bisect_left(BANDS, usage.input) - 1)] if usage and not call.summed else 0
             sums = self._tokens[hour_of(call.at) if call.at else first_hour, call.step, model, band]
             sums[0] += sign
             if usage is None:
                 sums[1] += sign
-                complete = False
                 continue
             counts = (
                 not usage.caching_reported,
@@ -84,11 +102,14 @@ class Changes:
             )
             for index, number in enumerate(counts, 2):
                 sums[index] += sign * number
-        for digest in facts.parts:
-            self._parts[digest] += sign
+
+    def _count_conversation(self, facts: Facts, first_hour: datetime, sign: int) -> None:
         # An outcome that came ahead of its turns is not yet a conversation to count.
         if facts.calls or facts.turns_from or facts.cost is not None:
-            tally = self._conversations[first_hour, tuple(sorted(models)) if complete else ()]
+            models = {
+                (call.model or facts.model_of(call) or "") if call.usage else None for call in facts.calls
+            }
+            tally = self._conversations[first_hour, () if None in models else tuple(sorted(map(str, models)))]
             tally[0] += sign
             if facts.cost is not None:
                 tally[1] += sign

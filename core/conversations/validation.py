@@ -1,14 +1,14 @@
 """The limits that every item must keep to, whichever plugin or client made it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import msgspec
 
 from ..kit.text import MAX_NAME_LENGTH
 from .decoding import EARLIEST, LATEST, MAX_DOLLARS
-from .values import Fragment, Item, Record, Rejected, Scalar
+from .values import Fragment, Item, Record, Rejected, Scalar, Turn
 
 MAX_ID_LENGTH = 256
 MAX_TURNS = 5_000
@@ -65,12 +65,8 @@ def _problems(item: Item) -> Iterator[str]:
         yield f"an id must have 1 to {MAX_ID_LENGTH} characters, and no NUL"
     if not all(name is None or _is_name(name) for name in {*names, *(turn.step for turn in turns)}):
         yield f"the name of a model, a step or an outcome must have 1 to {MAX_NAME_LENGTH} printable characters"
-    tool_calls = [call for turn in turns for call in turn.tool_calls]
-    if "\x00" in "".join(
-        [*(c.id + c.name for c in tool_calls), *(turn.tool_call_id or "" for turn in turns)]
-    ):
-        yield "a tool call has NUL in its name or its id"
-    if max(len(turns), len(usages)) > MAX_TURNS:
+    yield from turn_problems(turns)
+    if len(usages) > MAX_TURNS:
         yield f"it has more than {MAX_TURNS:,} messages"
     if not all(usage is None or usage.is_possible for usage in usages):
         yield "its token counts are impossible"
@@ -82,6 +78,16 @@ def _problems(item: Item) -> Iterator[str]:
         yield "its cost is not an amount in dollars with at most 12 decimals"
     if len(msgspec.json.encode(item)) > MAX_ITEM_BYTES:
         yield f"it is larger than {MAX_ITEM_BYTES >> 20} MiB"
+
+
+def turn_problems(turns: Sequence[Turn]) -> Iterator[str]:
+    for turn in turns:
+        if turn.tool_calls or turn.tool_call_id:
+            names = [turn.tool_call_id or "", *(call.id + call.name for call in turn.tool_calls)]
+            if "\x00" in "".join(names):
+                yield "a tool call has NUL in its name or its id"
+    if len(turns) > MAX_TURNS:
+        yield f"it has more than {MAX_TURNS:,} messages"
 
 
 def _is_name(name: str) -> bool:

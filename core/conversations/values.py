@@ -14,8 +14,8 @@ MAIN_STEP = "main"
 Scalar = str | bool | int | float
 
 
-class Value(msgspec.Struct, omit_defaults=True):
-    pass
+class Value(msgspec.Struct, omit_defaults=True, gc=False):
+    """None is part of a cycle, so the garbage collector is spared the very many of them."""
 
 
 class ToolCall(Value):

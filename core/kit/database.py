@@ -94,11 +94,24 @@ async def lock(session: Session, name: str) -> None:
 
 
 async def copy_rows(session: Session, table: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
-    """Insert with COPY, which is several times quicker. All rows have the same keys, and text that is storable."""
+    """Insert many rows at a fraction of the usual cost. They have the same keys, and values as asyncpg takes them."""
     if rows:
-        connection: Any = (await (await session.connection()).get_raw_connection()).driver_connection
         values = [tuple(row.values()) for row in rows]
+        connection = await _driver_of(session)
         await connection.copy_records_to_table(table.__tablename__, records=values, columns=list(rows[0]))
+
+
+async def update_rows(session: Session, table: type[Row], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Like `copy_rows`, for rows that are there already. Each has its uid first."""
+    if rows:
+        columns = ", ".join(f'"{name}" = ${number}' for number, name in enumerate(rows[0], 1) if number > 1)
+        statement = f"UPDATE {table.__tablename__} SET {columns} WHERE uid = $1"
+        await (await _driver_of(session)).executemany(statement, [tuple(row.values()) for row in rows])
+
+
+async def _driver_of(session: Session) -> Any:
+    """It is within the transaction only once the session has run a statement."""
+    return (await (await session.connection()).get_raw_connection()).driver_connection
 
 
 def is_outage(error: BaseException) -> bool:

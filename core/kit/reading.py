@@ -4,7 +4,7 @@ import re
 import zlib
 from array import array
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -16,6 +16,11 @@ NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 # Text cut in the middle of an emoji leaves half of a surrogate pair, which is not worth losing a record for.
 ESCAPES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
+
+T = TypeVar("T")
+
+_ANYTHING = msgspec.json.Decoder()
+_FIELDS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 class Unreadable(ValueError):
@@ -31,11 +36,30 @@ def decode_json(data: bytes | str, *, max_values: int = MAX_VALUES) -> Any:
     data = (data.encode(errors="replace") if isinstance(data, str) else data).removeprefix(BYTE_ORDER_MARK)
     if len(data) > max_values or data.count(b"[") + data.count(b"{") > MAX_DEPTH:
         check_structure(data, max_values)
+    return _decode(data, _ANYTHING)
+
+
+def decode_fields(data: bytes) -> dict[str, msgspec.Raw]:
+    """An object's fields, whose values are checked to be JSON and left unparsed."""
+    if len(data) > MAX_VALUES:
+        check_structure(data, MAX_VALUES)
     try:
-        return msgspec.json.decode(without_lone_surrogates(data))
+        return _decode(data, _FIELDS)
+    except RecursionError:
+        raise TooLarge("it is nested too deeply") from None
+
+
+def _decode(data: bytes, decoder: msgspec.json.Decoder[T]) -> T:
+    try:
+        try:
+            return decoder.decode(data)
+        except msgspec.DecodeError:
+            return decoder.decode(without_lone_surrogates(data))
     except ValueError as error:
         if data.decode(errors="ignore").encode() != data:
             raise Unreadable("it is not UTF-8") from None
+        if decoder is _FIELDS and isinstance(error, msgspec.ValidationError):
+            raise Unreadable("it is not a JSON object") from None
         raise Unreadable(f"it is not JSON ({str(error).removeprefix('JSON is malformed: ')})") from None
 
 

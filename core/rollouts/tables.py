@@ -117,7 +117,7 @@ class Logged(OfAgent):
 class Request(Logged):
     __tablename__ = "gateway_requests"
     __table_args__ = (
-        Index(None, "agent_uid", "conversation_id"),
+        Index(None, "conversation_id"),
         Index(None, "agent_uid", "started_at", postgresql_where=text("error > '' OR failover_cause > ''")),
     )
 
@@ -141,7 +141,7 @@ class ShadowCall(Logged):
 
     __tablename__ = "shadow_calls"
     __table_args__ = (
-        Index(None, "agent_uid", "conversation_id"),
+        Index(None, "conversation_id"),
         Index(None, "agent_uid", "started_at", postgresql_where=text("error > '' OR answers IS NOT NULL")),
     )
 

@@ -66,17 +66,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent_uid", "uid", name="gateway_requests_pkey"),
     )
     op.create_index(
-        "gateway_requests_agent_uid_conversation_id_idx",
-        "gateway_requests",
-        ["agent_uid", "conversation_id"],
-        unique=False,
-    )
-    op.create_index(
         "gateway_requests_agent_uid_started_at_idx",
         "gateway_requests",
         ["agent_uid", "started_at"],
         unique=False,
         postgresql_where=sa.text("error > '' OR failover_cause > ''"),
+    )
+    op.create_index(
+        "gateway_requests_conversation_id_idx", "gateway_requests", ["conversation_id"], unique=False
     )
     op.create_table(
         "rollouts",
@@ -115,18 +112,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("agent_uid", "uid", name="shadow_calls_pkey"),
     )
     op.create_index(
-        "shadow_calls_agent_uid_conversation_id_idx",
-        "shadow_calls",
-        ["agent_uid", "conversation_id"],
-        unique=False,
-    )
-    op.create_index(
         "shadow_calls_agent_uid_started_at_idx",
         "shadow_calls",
         ["agent_uid", "started_at"],
         unique=False,
         postgresql_where=sa.text("error > '' OR answers IS NOT NULL"),
     )
+    op.create_index("shadow_calls_conversation_id_idx", "shadow_calls", ["conversation_id"], unique=False)
     op.create_table(
         "upstreams",
         sa.Column("uid", sa.Text(), nullable=False),
@@ -169,20 +161,20 @@ def downgrade() -> None:
         "upstreams_agent_uid_arm_idx", table_name="upstreams", postgresql_where=sa.text("retired_at IS NULL")
     )
     op.drop_table("upstreams")
+    op.drop_index("shadow_calls_conversation_id_idx", table_name="shadow_calls")
     op.drop_index(
         "shadow_calls_agent_uid_started_at_idx",
         table_name="shadow_calls",
         postgresql_where=sa.text("error > '' OR answers IS NOT NULL"),
     )
-    op.drop_index("shadow_calls_agent_uid_conversation_id_idx", table_name="shadow_calls")
     op.drop_table("shadow_calls")
     op.drop_table("rollouts")
+    op.drop_index("gateway_requests_conversation_id_idx", table_name="gateway_requests")
     op.drop_index(
         "gateway_requests_agent_uid_started_at_idx",
         table_name="gateway_requests",
         postgresql_where=sa.text("error > '' OR failover_cause > ''"),
     )
-    op.drop_index("gateway_requests_agent_uid_conversation_id_idx", table_name="gateway_requests")
     op.drop_table("gateway_requests")
     op.drop_index("gateway_keys_agent_uid_seq_idx", table_name="gateway_keys")
     op.drop_table("gateway_keys")
