@@ -19,8 +19,8 @@ from support.traffic import Traffic
 
 
 class Stores:
-    def __init__(self, postgres_url, redis_url):
-        self._postgres_url, self.redis_url = postgres_url, redis_url
+    def __init__(self, folder, postgres_url, redis_url):
+        self.folder, self._postgres_url, self.redis_url = folder, postgres_url, redis_url
 
     async def new_database(self):
         name = f"duet_{secrets.token_hex(4)}"
@@ -37,7 +37,7 @@ def stores(tmp_path_factory):
         run_postgres(folder) as postgres,
         run_valkey(folder) as valkey,
     ):
-        yield Stores(postgres.url, valkey.url)
+        yield Stores(folder.path, postgres.url, valkey.url)
 
 
 @pytest.fixture(scope="session")
