@@ -29,6 +29,7 @@ benchmarks: install
 	PYTHONPATH=tests $(BIN)/python benchmarks/check_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/start_up.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/traffic_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/gateway/run.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)
