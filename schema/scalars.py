@@ -8,6 +8,8 @@ from typing import NewType
 import strawberry
 from graphql import GraphQLError
 
+from ..core.kit.refusals import invalid
+
 DECIMAL = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
 
 
@@ -38,4 +40,8 @@ CountScalar = strawberry.scalar(
 
 def zoned(time: datetime | None) -> datetime | None:
     """A time that was given without a zone is UTC."""
+    if time and not 1900 <= time.year < 9000:
+        raise invalid(
+            f"{time.year} is not a year that Duet deals in.", "Write the time as 2026-11-03T10:00:00Z."
+        )
     return time and time.replace(tzinfo=time.tzinfo or UTC)

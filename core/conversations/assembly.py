@@ -16,7 +16,7 @@ from .values import MAIN_STEP, Fragment, Kind, ModelCall, Record, Snapshot, Turn
 
 def assemble(conversation_id: str, shares: Sequence[Share]) -> Record:
     paid = sorted((span for share in shares for span in share.calls), key=_order)
-    thread = Thread()
+    thread = _Thread()
     snapshots: list[Snapshot] = []
     for span in sorted((span for share in shares for span in share.exchanges), key=_order):
         step = span.step or MAIN_STEP
@@ -62,16 +62,12 @@ def _identity(turn: Turn) -> Hashable:
     return (turn.role, turn.text.strip())
 
 
-class Thread:
-    def __init__(self, known: Sequence[Turn] = ()) -> None:
+class _Thread:
+    def __init__(self) -> None:
         self.turns: list[Turn] = []
         self._places: defaultdict[Hashable, list[int]] = defaultdict(list)
         self._answers: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
         """For each step, where its answers end and which trace each came from."""
-        for turn in known:
-            self._add(turn, turn.step, turn.snapshot)
-            if turn.role == "assistant":
-                self._answers[turn.step].append((len(self.turns), "known"))
 
     def add_exchange(
         self, trace: str, step: str, sent: list[Turn], answer: list[Turn], snapshot: int

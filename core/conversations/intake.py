@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 
 from ..agents.tables import Agent
 from ..kit.database import Session
@@ -17,7 +17,7 @@ from .redaction import Redactor
 from .rows import Rows, among
 from .state import Merger, State, reporter_of_traces
 from .tables import Tombstone
-from .trace_rows import Reworked, add_fragments, erase, tombstone_of
+from .trace_rows import Reworked, add_fragments, deletions_of, erase, tombstone_of
 from .validation import checked
 from .values import Fragment, Item, Record, Rejected
 
@@ -108,13 +108,11 @@ async def _store(
     ids = {record.id for _, record in news}
     await rows.load(ids | set(reworked.abandoned))
 
-    digests = {tombstone_of(each): each for each in ids if each not in rows.states}
-    buried = (Tombstone.agent_uid == agent_uid, among(Tombstone.digest, digests))
+    absent = ids - rows.states.keys()
     if revives:
+        buried = (Tombstone.agent_uid == agent_uid, among(Tombstone.digest, list(map(tombstone_of, absent))))
         await session.execute(delete(Tombstone).where(*buried))
-    elif deleted := {
-        digests[digest] for digest in await session.scalars(select(Tombstone.digest).where(*buried))
-    }:
+    elif deleted := await deletions_of(session, agent_uid, absent):
         await erase(session, agent_uid, deleted, now, keep_figures=False)
         news = [(reporter, record) for reporter, record in news if record.id not in deleted]
 

@@ -33,7 +33,7 @@ class Placeholders:
 
     def mask(self, kind: Sensitive, value: str, kept: int = 0) -> str:
         """One value gets one hash however it is spelt, so the customer's spelling and the agent's still agree."""
-        layout = value[:kept] + layout_of(value[kept:])
+        layout = value[:kept] + _layout(value[kept:])
         if kind is Sensitive.EMAIL:
             same = value.lower().replace("%40", "@")
             layout = LOWER * max(SHORTEST_MAILBOX, same.index("@")) + "@example.com"
@@ -46,6 +46,10 @@ class Placeholders:
     def stand_in_id(self, kind: Sensitive, conversation_id: str) -> str:
         """From every character, since two ids that shared a stand-in would become one conversation."""
         return f"{kind}-{self._hash(f'id {conversation_id}').hex()[:24]}"
+
+    def key_for(self, conversation_id: str) -> bytes:
+        """For hashes that are compared within one conversation, and must not be across two."""
+        return self._hash(f"key {conversation_id}")
 
     def reveal(self, text: str, conversation_id: str, name: Callable[[str, str], str] | None = None) -> str:
         """Turn masks into look-alikes. `name` is given each one's kind and look-alike, and says what to write."""
@@ -66,7 +70,7 @@ class Placeholders:
         return keyed.digest()
 
 
-def layout_of(value: str) -> str:
+def _layout(value: str) -> str:
     return (
         value.translate(WILDCARDS)
         if value.isascii() and "\\" not in value

@@ -28,6 +28,8 @@ LOOK_ALIKES |= {0xFF10 + digit: str(digit) for digit in range(10)}
 ANY_LOOK_ALIKE = re.compile(f"[{''.join(map(chr, LOOK_ALIKES))}]")
 
 Change = Callable[[str], str]
+Labelled = dict[str, Find]
+"""Values that a label or a key showed to be private, and that are therefore masked wherever they are repeated."""
 
 
 class Redactor:
@@ -78,11 +80,12 @@ class Redactor:
         for named, key, mask in wholes:
             named[key] = mask
 
-    def mask_exchange(self, turns: list[Turn], snapshot: Snapshot) -> None:
+    def mask_exchange(self, turns: list[Turn], snapshot: Snapshot) -> Labelled:
         """In place, like `mask_items` for a record with nothing else to mask, and in half the time."""
         calls = [call for turn in turns for call in turn.tool_calls]
         texts = [*[turn.text for turn in turns], *[call.arguments for call in calls], snapshot.prompt or ""]
-        masked = iter(self.mask_texts(texts))
+        labelled: Labelled = {}
+        masked = iter(self.mask_texts(texts, labelled=labelled))
         for turn in turns:
             turn.text = next(masked)
         for call in calls:
@@ -92,6 +95,12 @@ class Redactor:
             self._mask_json(snapshot.tools),
             self._mask_json(snapshot.parameters),
         )
+        return labelled
+
+    def mask_echoes(self, text: str, labelled: Labelled) -> str:
+        """For text that is redacted already, and whose look-alikes must not be taken for new finds."""
+        finds = list(_echoes(_searchable(text), labelled))
+        return self._apply(text, finds) if finds else text
 
     def mask_id(self, conversation_id: str) -> str:
         """Sessions are often named by an email address or a phone number. Such an id gets a lasting stand-in."""
@@ -105,9 +114,17 @@ class Redactor:
         return self.placeholders.stand_in_id(finds[0].kind, conversation_id) if finds else conversation_id
 
     def mask_texts(
-        self, texts: Sequence[str], keyed: set[str] | None = None, *, keys: bool = True
+        self,
+        texts: Sequence[str],
+        keyed: set[str] | None = None,
+        *,
+        keys: bool = True,
+        labelled: Labelled | None = None,
     ) -> list[str]:
-        """A text in which nothing was found comes back as the same object. `keyed` values are masked wherever seen."""
+        """A text in which nothing was found comes back as the same object. `keyed` values are masked wherever seen.
+
+        So are the `labelled` ones, to which those found here are added.
+        """
         clean = [
             RESERVED.sub("\ufffd", text) if "\x00" in text or not text.isascii() else text for text in texts
         ]
@@ -121,12 +138,15 @@ class Redactor:
         finds = self._find(searched)
         if self._patterns:
             finds += self._own_finds(searched)
-        if not (finds or keyed or OPEN in joined):
+        labelled = {} if labelled is None else labelled
+        if not (finds or keyed or labelled or OPEN in joined):
             return clean
         # A bare "4155559876" is known for a phone number only once a tool call has given it that name.
-        labelled = (f for f in finds if f.kind in LABELLED and f.end - f.start >= SHORTEST_LABELLED_ECHO)
-        known = {searched[find.start : find.end]: find for find in labelled}
-        finds += _echoes(searched, known | {value: Find(0, 0, Sensitive.VALUE) for value in keyed})
+        for find in finds:
+            if find.kind in LABELLED and find.end - find.start >= SHORTEST_LABELLED_ECHO:
+                labelled[searched[find.start : find.end]] = find
+        labelled |= dict.fromkeys(keyed, Find(0, 0, Sensitive.VALUE))
+        finds += _echoes(searched, labelled)
         if CLOSE in searched:
             finds = [part for find in finds for part in _around_masks(searched, find)]
         results = self._apply(joined, finds).split("\x00")
@@ -206,7 +226,7 @@ class Redactor:
         return "".join([*parts, text[position:]])
 
 
-def _echoes(text: str, known: dict[str, Find]) -> Iterator[Find]:
+def _echoes(text: str, known: Labelled) -> Iterator[Find]:
     for value in sorted(known, key=lambda value: (-len(value), value))[:MOST_ECHOES]:
         start = text.find(value)
         while start >= 0:

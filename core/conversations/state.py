@@ -1,12 +1,12 @@
 """A conversation as it is stored, and how each source's news changes it. There is no I/O here."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -45,6 +45,8 @@ class Facts(Value):
     ending: str | None = None
     reporters: list[str] = []
     turns_from: str | None = None
+    turn_marks: list[int] = []
+    """One for each turn, while the turns are the gateway's. See `histories`."""
     calls_from: str | None = None
     cost_from: str | None = None
     calls: list[ModelCall] = []
@@ -104,7 +106,7 @@ class State:
         models = dict.fromkeys((snapshot.step, snapshot.model) for snapshot in facts.snapshots)
         facts.snapshots = [StoredSnapshot(step, model) for step, model in models]
         facts.kept_outcomes = {name: value for name, value in outcomes.items() if name not in facts.outcomes}
-        facts.metadata = {}
+        facts.metadata, facts.turn_marks = {}, []
         self.turns, self.text_dropped = [], True
 
 
@@ -116,7 +118,7 @@ class Merger:
     """Applies masked records to states, and collects the snapshot parts that they bring."""
 
     def __init__(self, placeholders: Placeholders, now: datetime) -> None:
-        self._placeholders, self.now = placeholders, now
+        self.placeholders, self.now = placeholders, now
         self._digests: dict[str, str] = {}
         self._last_tools: tuple[object, str | None] = (None, None)
 
@@ -126,7 +128,7 @@ class Merger:
 
     def apply(self, state: State, record: Record, reporter: str) -> None:
         facts = state.facts
-        reveal = partial(self._placeholders.reveal, conversation_id=record.id)
+        reveal = partial(self.placeholders.reveal, conversation_id=record.id)
         alone = facts.reporters in ([], [reporter])
         facts.reporters = sorted({*facts.reporters, reporter})
 
@@ -135,7 +137,7 @@ class Merger:
         takes_turns = record.turns is not None and (own_turns or len(record.turns) > state.turn_count)
         if takes_turns:
             state.set_turns(self.revealed(record.turns or [], record.id), record.last_at, self.now)
-            facts.turns_from = reporter if state.turn_count else None
+            facts.turns_from, facts.turn_marks = reporter if state.turn_count else None, []
         if record.snapshots is not None:
             given = [self.stored(snapshot, record.id) for snapshot in record.snapshots]
             facts.snapshots = _snapshots(facts.snapshots, given, replaces=takes_turns or own_turns)
@@ -173,19 +175,19 @@ class Merger:
     def revealed(self, turns: list[Turn], conversation_id: str) -> list[Turn]:
         for turn in turns:
             if turn.tool_calls or OPEN in turn.text:
-                change_turns([turn], partial(self._placeholders.reveal, conversation_id=conversation_id))
+                change_turns([turn], partial(self.placeholders.reveal, conversation_id=conversation_id))
         return turns
 
     def stored(self, snapshot: Snapshot, conversation_id: str) -> StoredSnapshot:
-        reveal = self._placeholders.reveal
+        reveal = self.placeholders.reveal
         values = {name: reveal(value, conversation_id) for name, value in snapshot.values.items()}
-        names: dict[str, str] = {}
-        kinds = Counter[str]()
+        names = {value: name for name, value in values.items() if name.startswith(REDACTED_PREFIX)}
 
         def slot(kind: str, look_alike: str) -> str:
             if look_alike not in names:
-                kinds[kind] += 1
-                names[look_alike] = f"{REDACTED_PREFIX}{kind}_{kinds[kind]}"
+                numbered = (f"{REDACTED_PREFIX}{kind}_{number}" for number in count(1))
+                names[look_alike] = name = next(name for name in numbered if name not in values)
+                values[name] = look_alike
             return f"{{{{{names[look_alike]}}}}}"
 
         prompt = snapshot.prompt and self._digest(reveal(snapshot.prompt, conversation_id, slot))
@@ -195,7 +197,6 @@ class Merger:
             )
             self._last_tools = (snapshot.tools, written)
         tools = self._last_tools[1]
-        values |= {name: look_alike for look_alike, name in names.items()}
         return StoredSnapshot(snapshot.step, snapshot.model, prompt, values, tools, snapshot.parameters)
 
     def _digest(self, content: str) -> str:

@@ -76,11 +76,12 @@ class SnapshotPart(OfAgent):
 
 
 class Tombstone(OfAgent):
-    """A deleted conversation, which a connection must not bring back."""
+    """A deleted conversation, which neither a connection nor a request that was on its way may bring back."""
 
     __tablename__ = "tombstones"
 
     digest: Mapped[str] = mapped_column(primary_key=True)
+    deleted_at: Mapped[datetime]
 
 
 class TokenTally(OfAgent):

@@ -142,7 +142,7 @@ async def erase(
                 delete(Trace).filter_by(agent_uid=agent_uid, source=trace.source, id=trace.id)
             )
             # A span of it that came again by itself would be a conversation under the trace's id.
-            await bury(session, agent_uid, trace.id)
+            await bury(session, agent_uid, trace.id, now)
             continue
         spans = {span for each, share in trace.shares.items() if each in ids for span in share.span_ids}
         # Ignored spans belong to no share, and hold text too.
@@ -162,9 +162,20 @@ def tombstone_of(conversation_id: str) -> str:
     return hashlib.sha256(conversation_id.encode()).hexdigest()[:32]
 
 
-async def bury(session: Session, agent_uid: str, conversation_id: str) -> None:
-    tombstone = insert(Tombstone).values(agent_uid=agent_uid, digest=tombstone_of(conversation_id))
-    await session.execute(tombstone.on_conflict_do_nothing())
+async def bury(session: Session, agent_uid: str, conversation_id: str, now: datetime) -> None:
+    tombstone = insert(Tombstone).values(
+        agent_uid=agent_uid, digest=tombstone_of(conversation_id), deleted_at=now
+    )
+    await session.execute(
+        tombstone.on_conflict_do_update(index_elements=["agent_uid", "digest"], set_={"deleted_at": now})
+    )
+
+
+async def deletions_of(session: Session, agent_uid: str, ids: Iterable[str]) -> dict[str, datetime]:
+    """When each of these conversations that has been deleted was."""
+    digests = {tombstone_of(each): each for each in ids}
+    buried = select(Tombstone).where(Tombstone.agent_uid == agent_uid, among(Tombstone.digest, digests))
+    return {digests[tombstone.digest]: tombstone.deleted_at for tombstone in await session.scalars(buried)}
 
 
 def _sharing(agent_uid: str, ids: Collection[str]) -> ColumnElement[bool]:

@@ -30,7 +30,7 @@ async def delete_conversation(session: Session, caller: Caller, uid: str, now: d
     rows.states.clear()
     await rows.save(now)
     await erase(session, conversation.agent_uid, [conversation.id], now, keep_figures=False)
-    await bury(session, conversation.agent_uid, conversation.id)
+    await bury(session, conversation.agent_uid, conversation.id, now)
     audit.record(session, caller, "conversation.deleted", uid, {"agent": rows.agent.name}, now)
     return conversation
 

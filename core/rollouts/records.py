@@ -78,6 +78,10 @@ class Answers(msgspec.Struct):
     candidate: Turn | None
     incumbent: Turn | None
 
+    @property
+    def turns(self) -> list[Turn]:
+        return [turn for turn in (self.candidate, self.incumbent) if turn]
+
 
 def new_request_uid() -> str:
     return f"req_{time_ns() // 1000:014x}{getrandbits(48):012x}"

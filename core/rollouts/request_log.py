@@ -1,8 +1,10 @@
 """Storing gateways' records: a row for each request, and what was served as redacted conversations."""
 
 import asyncio
-from collections.abc import Sequence
-from datetime import datetime, timedelta
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -11,28 +13,27 @@ from sqlalchemy import select
 from ..agents.tables import Agent
 from ..conversations.detection import FindMemory
 from ..conversations.exchanges import add_exchange, is_full
+from ..conversations.hindsight import redact_again, redact_turns
 from ..conversations.intake import redactor_of
-from ..conversations.redaction import Redactor
+from ..conversations.redaction import Labelled, Redactor
 from ..conversations.rows import Rows, among
 from ..conversations.state import Merger, State
+from ..conversations.trace_rows import deletions_of
 from ..conversations.validation import MAX_TURNS
-from ..conversations.values import ModelCall, Record
 from ..kit.database import Session, copy_rows
-from ..kit.reading import Unreadable
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
-from ..kit.text import MAX_NAME_LENGTH, clip
-from .records import NOT_TEXT, SHED, Answers, RecordText, RequestRecord
+from .reading import Read, Reader
+from .records import NOT_TEXT, RecordText, RequestRecord
+from .requests import answers_of
 from .tables import Logged, Request, ShadowCall, Upstream
-from .texts import TextReader
-from .upstreams import price_of
 
 FULL = (
     f"Its conversation has reached {MAX_TURNS:,} turns or requests. Give each conversation an id of its own."
 )
+DELETED = "Its conversation was deleted."
 # Between turns, the batch before this one can talk to PostgreSQL.
 RECORDS_A_TURN = 10
-MILLISECOND = timedelta(milliseconds=1)
 
 Batch = Sequence[tuple[RequestRecord, RecordText | None]]
 
@@ -52,12 +53,14 @@ async def store_records(
     async with runtime.database.transaction() as session:
         if (agent := await session.get(Agent, agent_uid)) is None:
             return
-        upstreams = await session.scalars(select(Upstream).where(Upstream.agent_uid == agent_uid))
-        log = _Log(await redactor_of(session, runtime, agent, memory), upstreams.all(), now)
-    exchanges = {}
+        redactor = await redactor_of(session, runtime, agent, memory)
+        reader = Reader(
+            redactor, (await session.scalars(select(Upstream).filter_by(agent_uid=agent_uid))).all()
+        )
+    requests: dict[str, Read] = {}
+    shadows: dict[str, Read] = {}
     for number, (record, text) in enumerate(batch, 1):
-        if (key := (record.is_shadow, record.uid)) not in exchanges:
-            exchanges[key] = (record, text, log.exchange(record, text))
+        (shadows if record.is_shadow else requests).setdefault(record.uid, reader.read(record, text))
         if number % RECORDS_A_TURN == 0:
             await asyncio.sleep(0)
     if after:
@@ -68,127 +71,110 @@ async def store_records(
             rows = await Rows.open(session, agent_uid)
         except Refusal:
             return
-        new = [exchanges[key] for key in sorted(await _not_yet_stored(session, agent_uid, set(exchanges)))]
-        await rows.load(
-            {exchange.id for record, _, exchange in new if exchange.calls and not record.is_shadow}
-        )
-        for record, text, exchange in new:
-            log.add(record, text, exchange, rows)
-        await rows.save(now, log.merger.parts)
-        await copy_rows(session, Request, log.requests)
-        await copy_rows(session, ShadowCall, log.shadow_calls)
+        new_requests = await _not_yet_stored(session, Request, agent_uid, requests)
+        new_shadows = await _not_yet_stored(session, ShadowCall, agent_uid, shadows)
+        await _leave_out_deleted(session, agent_uid, new_requests + new_shadows)
+        merger = Merger(redactor.placeholders, now)
+        labelled = await _add_to_conversations(rows, merger, new_requests)
+        await redact_again(rows, redactor, merger, labelled)
+        await rows.save(now, merger.parts)
+        await copy_rows(session, Request, [_request_row(read) for read in new_requests])
+        await copy_rows(session, ShadowCall, [_shadow_row(read, merger) for read in new_shadows])
+        await _redact_shadows_again(session, agent_uid, redactor, labelled)
 
 
 async def _not_yet_stored(
-    session: Session, agent_uid: str, unseen: set[tuple[bool, str]]
-) -> set[tuple[bool, str]]:
+    session: Session, table: type[Logged], agent_uid: str, reads: Mapping[str, Read]
+) -> list[Read]:
     """The agent's traffic lock is held, so no other writer can store them between this look and the commit."""
-    tables: dict[bool, type[Logged]] = {False: Request, True: ShadowCall}
-    for is_shadow, table in tables.items():
-        if uids := [uid for shadow, uid in unseen if shadow is is_shadow]:
-            # Uids rise with time, so this range is nearly empty, however little PostgreSQL knows of the agent.
-            near = select(table.uid).where(
-                table.agent_uid == agent_uid, table.uid.between(min(uids), max(uids))
-            )
-            for uid in await session.scalars(near.where(among(table.uid, uids))):
-                unseen.remove((is_shadow, uid))
-    return unseen
+    if not reads:
+        return []
+    # Uids rise with time, so this range is nearly empty, however little PostgreSQL knows of the agent.
+    near = select(table.uid).where(table.agent_uid == agent_uid, table.uid.between(min(reads), max(reads)))
+    stored = set(await session.scalars(near.where(among(table.uid, reads))))
+    return [reads[uid] for uid in sorted(reads) if uid not in stored]
 
 
-class _Log:
-    """One batch's rows, and its changes to the conversations that are loaded."""
+async def _leave_out_deleted(session: Session, agent_uid: str, reads: Sequence[Read]) -> None:
+    """A request that was still on its way must not bring its conversation back. A later one starts it anew."""
+    deleted_at = await deletions_of(session, agent_uid, {read.exchange.conversation_id for read in reads})
+    for read in reads if deleted_at else ():
+        if (deleted := deleted_at.get(read.exchange.conversation_id)) and read.record.started_at <= deleted:
+            read.exchange.calls, read.answers, read.not_logged = [], None, DELETED
+            read.error, read.failover_cause = (cause and "" for cause in (read.error, read.failover_cause))
 
-    def __init__(self, redactor: Redactor, upstreams: Sequence[Upstream], now: datetime) -> None:
-        self.requests: list[dict[str, Any]] = []
-        self.shadow_calls: list[dict[str, Any]] = []
-        self.merger = Merger(redactor.placeholders, now)
-        self._redactor, self._reader = redactor, TextReader()
-        self._upstreams = {each.uid: (each.model, price_of(each)) for each in upstreams}
 
-    def add(self, record: RequestRecord, text: RecordText | None, exchange: Record, rows: Rows) -> None:
-        usage = record.usage
-        row = {
-            "agent_uid": record.agent_uid,
-            "uid": record.uid,
-            "started_at": record.started_at,
-            "conversation_id": exchange.id or None,
-            "window": record.window,
-            "upstream_uid": record.upstream_uid,
-            "outcome": record.outcome,
-            "status": record.status,
-            "input_tokens": usage and usage.input,
-            "cached_tokens": usage.cached if usage and usage.caching_reported else None,
-            "output_tokens": usage and usage.output,
-            "cost": exchange.cost,
-            "latency_ms": record.latency_ms,
-            "error": record.error and self._redacted(record.error, exchange.id),
-        }
-        if record.is_shadow:
-            self.shadow_calls.append(row | {"answers": self._answers(exchange, text)})
-            return
-        if exchange.calls:
-            self._add_to_conversation(rows, record, exchange, answered=bool(text and text.answer))
-        failed = record.failed_call
-        row |= {
-            "count": record.count,
-            "stage": record.stage,
-            "arm": record.arm,
-            "streamed": record.streamed,
-            "first_token_ms": record.first_token_ms,
-            "failover_cause": record.failover_cause and self._redacted(record.failover_cause, exchange.id),
-            "failover_cost": failed and self._upstreams[failed[0]][1].cost(failed[1]),
-            "not_logged": record.not_logged and self._redacted(record.not_logged, exchange.id),
-        }
-        self.requests.append(row)
-
-    def exchange(self, record: RequestRecord, text: RecordText | None) -> Record:
-        """Masked. If nothing was served, it has only its id."""
-        exchange = Record(self._redactor.mask_id(record.conversation_id or ""))
-        if not (record.upstream_uid and record.was_served):
-            return exchange
-        model, price = self._upstreams[record.upstream_uid]
-        started, usage = record.started_at, record.usage
-        exchange.started_at, exchange.last_at = started, started + MILLISECOND * (record.latency_ms or 0)
-        exchange.cost = price.cost(usage) if usage else None
-        is_named = (
-            record.answered_as
-            and record.answered_as.isprintable()
-            and len(record.answered_as) <= MAX_NAME_LENGTH
-        )
-        exchange.calls = [ModelCall(record.answered_as if is_named else model, usage, started)]
-        if text is None:
-            record.not_logged = record.not_logged or SHED
-        else:
-            try:
-                snapshot, exchange.turns = self._reader.read(text, model)
-                exchange.snapshots = [snapshot]
-                self._redactor.mask_exchange(exchange.turns, snapshot)
-            except Unreadable as error:
-                record.not_logged = f"Its text could not be read: {error}."
-        return exchange
-
-    def _add_to_conversation(
-        self, rows: Rows, record: RequestRecord, exchange: Record, answered: bool
-    ) -> None:
-        states = rows.states
-        if exchange.id not in states and record.not_logged == NOT_TEXT:
-            return
-        if exchange.id in states and (is_full(states[exchange.id]) or rows.is_too_large(exchange.id)):
+async def _add_to_conversations(rows: Rows, merger: Merger, reads: Sequence[Read]) -> dict[str, Labelled]:
+    """It gives the values that conversations' earlier text may still hold."""
+    reads = [read for read in reads if read.exchange.calls]
+    await rows.load({read.exchange.conversation_id for read in reads})
+    states, labelled = rows.states, defaultdict[str, Labelled](dict)
+    for read in reads:
+        exchange, state = read.exchange, states.get(read.exchange.conversation_id)
+        if state is None and read.record.not_logged == NOT_TEXT:
+            continue
+        if state and (is_full(state) or rows.is_too_large(exchange.conversation_id)):
             # Its tokens were still spent, so they go into a conversation of their own.
-            record.not_logged = FULL
-            exchange = msgspec.structs.replace(exchange, id=record.uid, turns=None, snapshots=None)
-        if exchange.id not in states:
-            states[exchange.id] = State()
-        add_exchange(states[exchange.id], exchange, answered, self.merger)
+            exchange, state = replace(exchange, conversation_id=read.record.uid, turns=[]), None
+            read.not_logged = FULL
+        if state is None:
+            state = states[exchange.conversation_id] = State()
+        if add_exchange(state, exchange, merger):
+            labelled[exchange.conversation_id] |= exchange.labelled
+    return labelled
 
-    def _answers(self, exchange: Record, text: RecordText | None) -> str | None:
-        if not (text and exchange.turns):
-            return None
-        last = self.merger.revealed(exchange.turns[-2:], exchange.id)
-        candidate = last.pop() if text.answer else None
-        return msgspec.json.encode(Answers(candidate, last.pop() if text.served_answer else None)).decode()
 
-    def _redacted(self, cause: str, conversation_id: str) -> str:
-        """An upstream's error often quotes the request. It is cut afterwards, or half an address could get through."""
-        (masked,) = self._redactor.mask_texts([cause])
-        return clip(self._redactor.placeholders.reveal(masked, conversation_id))
+async def _redact_shadows_again(
+    session: Session, agent_uid: str, redactor: Redactor, labelled: Mapping[str, Labelled]
+) -> None:
+    if not labelled:
+        return
+    # By the conversation alone, whose index is right for this whatever PostgreSQL knows of the agent.
+    answered = select(ShadowCall).where(
+        among(ShadowCall.conversation_id, labelled), ShadowCall.answers.is_not(None)
+    )
+    for shadow in await session.scalars(answered):
+        if shadow.agent_uid == agent_uid and shadow.conversation_id:
+            answers = answers_of(shadow)
+            redact_turns(answers.turns, shadow.conversation_id, redactor, labelled[shadow.conversation_id])
+            shadow.answers = msgspec.json.encode(answers).decode()
+
+
+def _row(read: Read) -> dict[str, Any]:
+    record, usage = read.record, read.record.usage
+    return {
+        "agent_uid": record.agent_uid,
+        "uid": record.uid,
+        "started_at": record.started_at,
+        "conversation_id": read.exchange.conversation_id or None,
+        "window": record.window,
+        "upstream_uid": record.upstream_uid,
+        "outcome": record.outcome,
+        "status": record.status,
+        "input_tokens": usage and usage.input,
+        "cached_tokens": usage.cached if usage and usage.caching_reported else None,
+        "output_tokens": usage and usage.output,
+        "cost": read.cost,
+        "latency_ms": record.latency_ms,
+        "error": read.error,
+    }
+
+
+def _request_row(read: Read) -> dict[str, Any]:
+    record = read.record
+    return _row(read) | {
+        "count": record.count,
+        "stage": record.stage,
+        "arm": record.arm,
+        "streamed": record.streamed,
+        "first_token_ms": record.first_token_ms,
+        "failover_cause": read.failover_cause,
+        "failover_cost": read.failover_cost,
+        "not_logged": read.not_logged,
+    }
+
+
+def _shadow_row(read: Read, merger: Merger) -> dict[str, Any]:
+    if read.answers:
+        merger.revealed(read.answers.turns, read.exchange.conversation_id)
+    return _row(read) | {"answers": read.answers and msgspec.json.encode(read.answers).decode()}

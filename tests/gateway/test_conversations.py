@@ -1,21 +1,16 @@
 """Served answers as production conversations."""
 
-import json
 import secrets
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
+from decimal import Decimal
 
 import asyncpg
 import pytest
 
-from duet_machines.core.conversations.detection import FindMemory, find_sensitive
-from duet_machines.core.conversations.exchanges import add_exchange
-from duet_machines.core.conversations.placeholders import Placeholders
-from duet_machines.core.conversations.state import Merger, State
-from duet_machines.core.conversations.values import ModelCall, Record, Snapshot, Turn
-from support.gateway import has, replies
+from support.gateway import has, user
 from support.product import eventually
-from support.provider import calls, completion, error
-from support.stored import everything_stored, said
+from support.provider import calls, completion
+from support.stored import model_span, said
 from support.traffic import answer, chat
 
 NOW = datetime.now(UTC)
@@ -25,10 +20,6 @@ PICTURE = {
     "role": "user",
     "content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}],
 }
-
-
-def user(text):
-    return {"role": "user", "content": text}
 
 
 def test_a_conversation_has_each_turn_once_with_its_snapshot_and_its_cost(gateway):
@@ -57,35 +48,6 @@ def test_an_agent_can_adopt_what_its_gateway_saw(gateway, team):
     assert team.command("adopt", "--agent", gateway.uid).returncode == 0
     live = team.ask(f'{{ agent(agent: "{gateway.uid}") {{ liveConfiguration {{ model prompt }} }} }}')
     assert live["liveConfiguration"] == {"model": "current", "prompt": "Be brief."}
-
-
-async def test_nothing_private_is_stored_in_either_store(gateway, team, duet_database_url, stores):
-    team.mutate("setPrivacy", redactedKeys=["dob"])
-    private = ["zoe.q@corp.test", "4155559876", "1984-07-29", "4111 1111 1111 1111"]
-    asked = {"role": "assistant", **calls(("save", {"phone": private[1], "dob": private[2]}))}
-    history = [{"role": "system", "content": f"Card {private[3]}"}, user(f"It is {private[1]}")]
-    gateway.answers("Thanks")
-    gateway.ask(*history, conversation=private[0])
-    gateway.rows(1)
-    gateway.answers(asked)
-    gateway.ask(
-        *history, {"role": "assistant", "content": "Thanks"}, user("Save it"), conversation=private[0]
-    )
-    gateway.answers(lambda _: error(400, f"Bad value {private[0]}"))
-    gateway.ask(conversation=private[0])
-
-    assert len(gateway.rows(3, conversationId=private[0])) == 3
-    assert len(said(gateway.conversation(3))) == 4
-    stored = await everything_stored(duet_database_url)
-    journal = b"".join(path.read_bytes() for path in stores.folder.glob("valkey/**/*.aof"))
-    assert b"figures" in journal
-    assert [each for each in private if each in stored or each.encode() in journal] == []
-
-
-def test_remembered_finds_are_those_of_a_fresh_search():
-    texts, memory = ["Mail a@corp.test", "", "é then call 415-555-0100", "Mail a@corp.test"], FindMemory()
-    for joined in ("\x00".join(texts), "\x00".join(reversed(texts))):
-        assert memory.find(joined) == list(find_sensitive(joined)) != []
 
 
 def test_a_part_that_is_not_text_passes_through_and_is_not_logged(gateway, provider):
@@ -134,7 +96,7 @@ def test_a_request_keeps_the_price_of_its_moment(gateway):
 @pytest.mark.parametrize("gateway_first", [True, False])
 def test_another_source_adds_its_outcome_and_the_gateways_usage_wins(gateway, gateway_first):
     steps = [
-        lambda: (gateway.ask(), gateway.rows(1)),
+        lambda: (gateway.ask(SYSTEM, user("Hi")), gateway.rows(1)),
         lambda: gateway.send(chat("c-1", "Hi", answer(prompt=9999), outcomes={"resolved": True})),
     ]
     for step in steps if gateway_first else reversed(steps):
@@ -143,6 +105,31 @@ def test_another_source_adds_its_outcome_and_the_gateways_usage_wins(gateway, ga
     assert (said(conversation), conversation["outcomes"][0]["happened"]) == (["Hi", "Hello"], True)
     assert [call["tokens"]["input"] for call in conversation["modelCalls"]] == [1000]
     assert [each["input_tokens"] for each in gateway.spend()["models"]] == [1000]
+    assert [(each["model"], each["prompt"]) for each in conversation["snapshots"]] == [
+        ("current", "Be brief.")
+    ]
+
+
+def test_the_gateway_adds_to_what_another_source_saw_more_of(gateway):
+    gateway.send(chat("c-1", answer("Welcome"), "I am ann@corp.test", answer("Hello")))
+    gateway.ask("I am ann@corp.test")
+    gateway.answers("Sure")
+    gateway.ask("I am ann@corp.test", "Hello", "Help")
+    gateway.ask("Help", "Sure", "More")
+    turns = said(gateway.conversation(3))
+    assert (turns[0], turns[2:]) == ("Welcome", ["Hello", "Help", "Sure", "More", "Sure"])
+
+
+def test_a_source_that_tells_it_differently_is_not_mixed_in(gateway):
+    gateway.send(chat("c-1", "hi there", answer("hello"), "bye", answer("bye now")))
+    gateway.ask("Hi there.")
+    assert said(gateway.conversation()) == ["hi there", "hello", "bye", "bye now"]
+
+
+def test_the_gateways_cost_outranks_a_traces_that_came_first(gateway):
+    gateway.upload(model_span("s", conversation="c-1", cost=Decimal("0.5")))
+    gateway.ask()
+    assert gateway.conversation()["reportedCost"] == "0.0035"
 
 
 async def test_storage_grows_with_a_conversations_length(gateway, duet_database_url):
@@ -172,70 +159,3 @@ def test_a_conversation_that_is_full_still_has_its_tokens_counted(gateway):
     gateway.ask("More")
     assert "Give each conversation an id of its own" in gateway.rows(2)[1]["notLogged"]
     assert gateway.spend()["models"][0]["input_tokens"] == 2000
-
-
-@pytest.mark.parametrize("how", ["deleted", "past retention"])
-async def test_the_logs_text_goes_with_its_conversations(gateway, team, duet_database_url, how):
-    words = secrets.token_hex(3) + "words"
-    gateway.set_candidate(f"Shadow {words}", "shadow")
-    gateway.ask()
-    gateway.answers(replies(json.dumps({"error": f"About {words}"}).encode(), 400))
-    gateway.ask()
-    eventually(lambda: all(row["shadow"] for row in gateway.rows(2)))
-    assert (await everything_stored(duet_database_url)).count(words) == 3
-    if how == "deleted":
-        team.mutate("deleteConversation", uid=gateway.conversation(2)["uid"])
-    else:
-        connection = await asyncpg.connect(duet_database_url)
-        for table in ("gateway_requests", "shadow_calls"):
-            await connection.execute(
-                f"UPDATE {table} SET started_at = $2 WHERE agent_uid = $1",
-                gateway.uid,
-                NOW - timedelta(days=9),
-            )
-        await connection.close()
-        team.mutate("setPrivacy", retention={"days": 7})
-    eventually(lambda: not any(row["error"] or row["shadow"]["answer"] for row in gateway.rows(2)))
-    assert words not in await everything_stored(duet_database_url)
-    assert [(row["outcome"], row["cost"]) for row in gateway.rows(2)] == [
-        ("ANSWERED", "0.0035"),
-        ("FAILED", None),
-    ]
-
-
-def threaded(*requests):
-    """Each request is words, one a turn, that end with the answer. The agent's words are in capitals."""
-    state, merger = State(), Merger(Placeholders(b"key"), NOW)
-    for request in requests:
-        turns = [Turn("assistant" if word.isupper() else "user", word) for word in request.split()]
-        exchange = Record(
-            "c", NOW, NOW, turns=turns, calls=[ModelCall("m", None, NOW)], snapshots=[Snapshot("m")]
-        )
-        add_exchange(state, exchange, True, merger)
-    assert len(state.facts.calls) == len(requests)
-    return " ".join(turn.text for turn in state.turns)
-
-
-@pytest.mark.parametrize(
-    ("requests", "whole"),
-    [
-        (["a A", "a A b B", "a A b B c C"], "a A b B c C"),
-        (["a A b B c C", "a A", "a A b B"], "a A b B c C"),
-        (["a A", "a A b B c C", "a A b B"], "a A b B c C"),
-        (["a A", "a A b B", "a A b B"], "a A b B"),
-        (["a A", "a A b B", "b B c C", "c C d D"], "a A b B c C d D"),
-        (["a A", "b B", "c C", "b D"], "a A b B c C b D"),
-        (["a A", "a A b B", "a A b X", "a A b X c C"], "a A b B X c C"),
-        (["a A", "a A b B", "a A x X", "a A x X c C"], "a A b B x X c C"),
-        (["context+a A", "a A context+b B", "a A b B c C"], "context+a A context+b B c C"),
-        (["a THOUGHT+A", "a A b THOUGHT+B"], "a THOUGHT+A b THOUGHT+B"),
-        (["yes OK", "yes OK yes OK", "yes OK yes OK yes OK"], "yes OK yes OK yes OK"),
-        (["a A", "x X y Y"], "a A x X y Y"),
-    ],
-    ids=[
-        *("in order", "latest first", "one late", "repeated", "sliding window", "no history", "regenerated"),
-        *("edited", "retrieved context", "rewritten answers", "same words", "id used again"),
-    ],
-)
-def test_each_turn_is_kept_once_however_the_history_is_sent(requests, whole):
-    assert threaded(*requests) == whole

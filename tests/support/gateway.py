@@ -64,6 +64,10 @@ def replies(body, status=200, **headers):
     )
 
 
+def user(text):
+    return {"role": "user", "content": text}
+
+
 def messages(*texts):
     """The customer and the agent in turn. A dict is a message as it is."""
     return [

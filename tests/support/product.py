@@ -64,6 +64,17 @@ def is_alive(pid):
     return bool(state.strip()) and not state.strip().startswith("Z")
 
 
+@contextmanager
+def paused(*pids):
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
+
+
 class Up:
     def __init__(self, process, facts):
         self.process, self.facts = process, facts

@@ -152,7 +152,9 @@ def host_providers():
     host, loop = ProviderHost(), asyncio.new_event_loop()
     app = web.Application(client_max_size=1 << 27)
     app.router.add_route("*", "/{name}/{rest:.*}", host.handle)
-    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1, access_log=None)
+    runner = web.AppRunner(
+        app, handler_cancellation=True, shutdown_timeout=0.1, max_field_size=1 << 14, access_log=None
+    )
 
     async def start():
         await runner.setup()

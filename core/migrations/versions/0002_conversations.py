@@ -155,6 +155,7 @@ def upgrade() -> None:
         "tombstones",
         sa.Column("agent_uid", sa.Text(), nullable=False),
         sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("deleted_at", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["agent_uid"], ["agents.uid"], name="tombstones_agent_uid_fkey", ondelete="CASCADE"
         ),
