@@ -36,7 +36,7 @@ def create_app(runtime: Runtime, importers: Importers) -> Litestar:
 
 def main(listener: socket.socket) -> None:
     runtime = Runtime(Settings())
-    api, gateway = create_app(runtime, load_importers()), Gateway(runtime)
+    api, gateway = create_app(runtime, load_importers()), Gateway(runtime, is_alone=False)
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
         is_gateways = scope["type"] == "http" and gateway.serves(scope["path"])

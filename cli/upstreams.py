@@ -72,4 +72,8 @@ def describe(upstream: dict[str, Any]) -> str:
     rates = f"${price['input']} in, ${price['cachedInput'] or price['input']} cached, ${price['output']} out"
     role = "Current model" if upstream["arm"] == "INCUMBENT" else "Candidate"
     key = "with a key" if upstream["hasKey"] else "with no key"
-    return f"{role}: {upstream['model']} at {upstream['baseUrl']}, {key}. A million tokens: {rates}."
+    return (
+        f"{role}: {upstream['model']} at {upstream['baseUrl']}, {key}.\n"
+        f"  A million tokens: {rates}.\n"
+        f"  It has {upstream['timeoutSeconds']:,} s to answer, and {upstream['idleSeconds']:,} s between events."
+    )

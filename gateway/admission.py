@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
+from itertools import islice
 from math import ceil
 from time import monotonic
 from typing import NamedTuple
@@ -110,17 +111,21 @@ class _OwnWindow:
 class Admission:
     def __init__(self, redis_url: str, redis: RedisState) -> None:
         self.other_workers = 0
-        """Those that have been serving too, as the heartbeat last heard."""
+        """Those that share the limits, as the heartbeat last heard."""
         self.last_asked = -float(WINDOW_SECONDS)
         self._redis, self._line = redis, Line(redis_url, redis, ADMIT)
         self._waiting: list[_Waiting] = []
         self._wanted = asyncio.Event()
         self._own: defaultdict[str, _OwnWindow] = defaultdict(_OwnWindow)
-        self._pinned: dict[str, None] = {}
+        self._pinned_until: dict[str, float] = {}
 
     async def admit(self, workspace_uid: str, limit: int, pin: Pin | None) -> bool:
         """Whether the conversation is pinned to the current model. It raises `Throttled` over the limit."""
-        self.last_asked = monotonic()
+        self.last_asked = now = monotonic()
+        if pin and pin.only_asks and self._pinned_until.get(pin.key, 0) > now:
+            # Set again, since Redis may be away now or may have been when it was first set.
+            await self.admit(workspace_uid, limit, pin._replace(only_asks=False))
+            return True
         waiting = _Waiting(workspace_uid, limit, pin, asyncio.get_running_loop().create_future())
         if self._redis.is_up:
             self._waiting.append(waiting)
@@ -157,25 +162,23 @@ class Admission:
                 self._settle(waiting, result)
 
     def _settle(self, waiting: _Waiting, result: int | None) -> None:
-        """Without a result from Redis, this worker keeps to its part of the limit and to the pins it has seen."""
+        """Without a result from Redis, this worker keeps to its part of the limit."""
         own, pin, now = self._own[waiting.workspace_uid], waiting.pin, monotonic()
         if result is None and own.used(now) >= max(1, waiting.limit // (self.other_workers + 1)):
             result = -ceil(own.wait(now) * 1000)
-        elif result is None:
-            result = int(bool(pin and pin.only_asks and pin.key in self._pinned))
+        result = result or 0
         if result >= 0:
             own.add(now)
-            if pin:
-                self._remember(pin.key, bool(result) or not pin.only_asks)
+            if pin and (result or not pin.only_asks):
+                self._remember(pin.key, now + pin.seconds)
         if not waiting.result.done():
             waiting.result.set_result(result)
 
-    def _remember(self, key: str, is_pinned: bool) -> None:
-        self._pinned.pop(key, None)
-        if is_pinned:
-            self._pinned[key] = None
-        if len(self._pinned) > MOST_PINS_REMEMBERED:
-            self._pinned = dict.fromkeys(list(self._pinned)[MOST_PINS_REMEMBERED // 10 :])
+    def _remember(self, key: str, until: float) -> None:
+        self._pinned_until.pop(key, None)
+        self._pinned_until[key] = until
+        if len(self._pinned_until) > MOST_PINS_REMEMBERED:
+            self._pinned_until = dict(islice(self._pinned_until.items(), MOST_PINS_REMEMBERED // 10, None))
 
 
 def _call(workspace_uid: str, group: list[_Waiting]) -> tuple[list[str], list[int]]:

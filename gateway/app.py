@@ -40,8 +40,8 @@ log = structlog.get_logger()
 
 
 class Gateway:
-    def __init__(self, runtime: Runtime) -> None:
-        self._clock = runtime.clock
+    def __init__(self, runtime: Runtime, *, is_alone: bool) -> None:
+        self._clock, self._is_alone = runtime.clock, is_alone
         self._metrics, self._redis = Metrics(), RedisState()
         self._routes = Routes(runtime)
         self._admission = Admission(runtime.settings.redis_url.get_secret_value(), self._redis)
@@ -80,7 +80,9 @@ class Gateway:
 
     async def _beat(self) -> None:
         while True:
-            others = await self._presence.beat(monotonic() - self._admission.last_asked < WINDOW_SECONDS)
+            # The one inside the API often has no traffic, and then takes no part of a limit.
+            is_serving = self._is_alone or monotonic() - self._admission.last_asked < WINDOW_SECONDS
+            others = await self._presence.beat(is_serving)
             if others is not None:
                 self._admission.other_workers = others
             self._recorder.add_counts()
@@ -182,9 +184,11 @@ class Gateway:
 
 
 def _key_in(headers: dict[bytes, bytes]) -> str:
+    key = headers.get(b"authorization", b"").strip().rpartition(b" ")[2].decode("latin-1")
     # Azure's clients send it in a header of their own.
-    given = headers.get(b"api-key") or headers.get(b"authorization", b"")
-    return given.strip().rpartition(b" ")[2].decode("latin-1")
+    return (
+        key if key.startswith(KEY_PREFIX) else headers.get(b"api-key", b"").strip().decode("latin-1") or key
+    )
 
 
 def _pin(route: Route, conversation_id: str) -> Pin:

@@ -37,6 +37,10 @@ class Refused(Exception):
         return msgspec.json.encode({"error": error})
 
 
+def stopping() -> Refused:
+    return Refused(503, "gateway_stopping", "The gateway is stopping. Send the request again.")
+
+
 class ClientLeft(Exception):
     pass
 

@@ -1,6 +1,7 @@
 """One call to one upstream: sending it, reading the answer as it comes, and saying what became of it."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import Any
@@ -12,7 +13,7 @@ from aiohttp.http import HttpProcessingError
 from ..core.chat.client import CONNECT_SECONDS
 from ..core.chat.failures import explain, from_transport
 from ..core.chat.streams import Gathered
-from ..core.kit.reading import Unreadable, decode_json
+from ..core.kit.reading import TooLarge, Unreadable, decode_json, without_lone_surrogates
 from ..core.kit.refusals import Refusal
 from ..core.rollouts.records import MAX_TEXT_BYTES, RequestRecord
 from ..core.rollouts.tables import Arm, RequestOutcome
@@ -21,6 +22,8 @@ from .events import Framer, read_event
 from .upstreams import CONNECTING, Upstream
 
 MAX_ANSWER_BYTES = 64 * 1024 * 1024
+MAX_HEADER_BYTES = 64 * 1024
+DECODED = {"", "identity", "gzip", "deflate"}
 MAX_CAUSE_LENGTH = 1_000
 # How long [DONE] waits for the end of its response, without which the connection cannot be used again.
 AFTER_DONE_SECONDS = 0.25
@@ -77,10 +80,16 @@ class Call:
                 code = "upstream_unreachable" if unreachable else "upstream_failed"
                 raise _Broke(from_transport(error).reason, code) from None
         except _Broke as broke:
-            if not self._done:
-                self.broke, self.error = broke.code, self.error or f"{self.upstream.name} {broke.cause}."
+            # After its own error event, the client has been told all there is to tell.
+            if not (self._done or self.answer.error):
+                self.broke, self.error = broke.code, f"{self.upstream.name} {broke.cause}."
         finally:
             self.ended_at = self.ended_at or monotonic()
+
+    @property
+    def cause(self) -> str:
+        """`error` for the record. It is far longer than what is stored, which is cut only once it is redacted."""
+        return " ".join((self.error or "").split(maxsplit=MAX_CAUSE_LENGTH))[:MAX_CAUSE_LENGTH]
 
     def describe(self, record: RequestRecord, started: float) -> None:
         answer = self.answer
@@ -96,7 +105,7 @@ class Call:
         if self.first_token_at:
             record.first_token_ms = round((self.first_token_at - started) * 1000, 3)
         if self.error:
-            record.outcome, record.error = RequestOutcome.FAILED, self.error[:MAX_CAUSE_LENGTH]
+            record.outcome, record.error = RequestOutcome.FAILED, self.cause
         elif self._done:
             record.outcome = RequestOutcome.ANSWERED
 
@@ -117,6 +126,7 @@ class Call:
             headers=upstream.request_headers(headers),
             allow_redirects=False,
             timeout=CONNECTING,
+            max_field_size=MAX_HEADER_BYTES,
         )
         try:
             self.status, self.headers = response.status, upstream.answer_headers(response.raw_headers)
@@ -124,6 +134,8 @@ class Call:
                 raise _Broke(
                     f"answered HTTP {self.status}{'. Redirects are not followed' * (self.status >= 300)}"
                 )
+            if response.headers.get("content-encoding", "").lower() not in DECODED:
+                raise _Broke("compressed its answer with something other than gzip or deflate")
             if forward and self.status < 300 and "json" not in response.headers.get("content-type", ""):
                 self.is_stream = True
                 await self._read_stream(response.content, forward, deadline)
@@ -227,11 +239,22 @@ class Call:
 
 
 def _parsed(data: bytes) -> dict[str, Any] | None:
+    data = data if data.isascii() else data.decode(errors="replace").encode()
     try:
-        parsed = decode_json(data if data.isascii() else data.decode(errors="replace"))
-    except Unreadable:
+        try:
+            parsed = decode_json(data)
+        except TooLarge:
+            return None
+        except Unreadable:
+            # A log probability of -Infinity is no reason to call an answer broken. Clients read it.
+            parsed = json.loads(without_lone_surrogates(data).decode("utf-8-sig"), parse_int=_number)
+    except ValueError:
         return None
     return parsed if type(parsed) is dict else None
+
+
+def _number(digits: str) -> int | float:
+    return int(digits) if len(digits) < 20 else float(digits)
 
 
 async def _read(content: aiohttp.StreamReader) -> bytes:

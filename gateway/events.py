@@ -2,6 +2,8 @@
 
 import re
 
+from ..core.kit.reading import BYTE_ORDER_MARK
+
 # A blank line. After LF, a lone CR at the very end may still be the first half of a CRLF.
 EVENT_END = re.compile(rb"\n\r?\n|\r\r\n?|\n\r(?=[^\n])")
 LONGEST_END = 3
@@ -32,7 +34,7 @@ def read_event(event: bytes) -> tuple[bytes, bytes]:
     if event.startswith(b"data: ") and event.find(b"\n") == len(event) - 2 and b"\r" not in event:
         return b"", event[6:].strip()
     name, data = b"", []
-    for line in event.splitlines():
+    for line in event.removeprefix(BYTE_ORDER_MARK).splitlines():
         if line.startswith(b"data:"):
             data.append(line[5:])
         elif line.startswith(b"event:"):

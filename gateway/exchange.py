@@ -1,14 +1,15 @@
 """Answering one admitted request: the call, the failover, the record, and only then the end of the answer."""
 
 import asyncio
+from contextlib import suppress
 from time import monotonic
 
 import structlog
 
 from ..core.rollouts.records import MAX_TEXT_BYTES, NOT_TEXT, TOO_LARGE, RecordText, RequestRecord
 from ..core.rollouts.tables import RequestOutcome
-from .asgi import ClientLeft, Header, Receive, Refused, Send, respond
-from .calls import MAX_CAUSE_LENGTH, Call
+from .asgi import ClientLeft, Header, Receive, Refused, Send, respond, stopping
+from .calls import Call
 from .recorder import Recorder
 from .requests import ChatRequest
 from .upstreams import Upstream
@@ -39,7 +40,7 @@ class Exchange:
         try:
             await self._ask(upstream)
             if fallback and self._call.error and not self._streaming:
-                record.failover_cause = self._call.error[:MAX_CAUSE_LENGTH]
+                record.failover_cause = self._call.cause
                 record.failed_call = (upstream.uid, usage) if (usage := self._call.answer.usage) else None
                 await self._ask(fallback)
         except ClientLeft:
@@ -48,7 +49,7 @@ class Exchange:
             # The server cancels what is still open when its time to drain is up. That is recorded like any end.
             if task:
                 task.uncancel()
-            refused = Refused(503, "gateway_stopping", "The gateway is stopping. Send the request again.")
+            refused = stopping()
         except Exception:
             log.exception("request failed", request=record.uid)
             refused = Refused(500, "internal_error", f"The gateway went wrong on the request {record.uid}.")
@@ -62,7 +63,8 @@ class Exchange:
         if self._streaming or not self._client_left:
             record.status = refused.status if refused and not self._streaming else call.status
         self.answer = call.message()
-        await recorder.record(record, text_to_record(record, self.request, call, self.answer))
+        with suppress(asyncio.CancelledError):
+            await recorder.record(record, text_to_record(record, self.request, call, self.answer))
         try:
             if not self._client_left:
                 await self._finish(call, refused)
@@ -116,7 +118,7 @@ def text_to_record(
     record: RequestRecord, request: ChatRequest, call: Call, answer: bytes, served_answer: bytes = b""
 ) -> RecordText | None:
     """None if there is nothing to keep, or the record says why it is not kept."""
-    if not record.was_served:
+    if not (record.was_served or record.error or record.failed_call):
         return None
     if not request.only_text:
         record.not_logged = NOT_TEXT

@@ -16,7 +16,7 @@ from ..core.kit.reading import (
     decompress,
     without_lone_surrogates,
 )
-from .asgi import ClientLeft, Receive, Refused
+from .asgi import ClientLeft, Receive, Refused, stopping
 
 MAX_BODY_BYTES = 64 * 1024 * 1024
 BODY_SECONDS = 120
@@ -114,6 +114,8 @@ async def receive_request(receive: Receive, headers: dict[bytes, bytes]) -> Chat
         return read_request(body) if len(body) < LARGE_BYTES else await asyncio.to_thread(read_request, body)
     except TimeoutError:
         raise Refused(408, "request_timeout", f"The body did not arrive within {BODY_SECONDS} s.") from None
+    except asyncio.CancelledError:
+        raise stopping() from None
     except TooLarge as error:
         raise Refused(413, "request_too_large", f"The body was refused: {error}.") from None
     except Unreadable as error:

@@ -12,5 +12,5 @@ from .app import Gateway
 if __name__ == "__main__":
     configure_logs()
     runtime = Runtime(Settings())
-    gateway = Gateway(runtime)
+    gateway = Gateway(runtime, is_alone=True)
     serve(gateway, socket.socket(fileno=int(sys.argv[1])), runtime, gateway, websockets=False)

@@ -8,7 +8,7 @@ import msgspec
 from yarl import URL
 
 from ..core.chat.client import CONNECT_SECONDS
-from ..core.chat.endpoints import spellings
+from ..core.chat.echoes import Echo
 from ..core.kit.outbound import Outbound
 from ..core.kit.refusals import Refusal
 from ..core.rollouts.routing import Target
@@ -60,9 +60,10 @@ class Upstream:
         self._headers = endpoint.headers
         self._passed_up = PASSED_TO_INCUMBENT if target.arm is Arm.INCUMBENT else PASSED_UP
         self._passed_down: dict[bytes, bool] = {}
-        secrets = [spelt.encode() for secret in endpoint.secrets for spelt in spellings(secret)]
-        self._in_errors = [secret for secret in secrets if len(secret) >= SHORTEST_HIDDEN_IN_ERRORS]
-        self._in_answers = [secret for secret in secrets if len(secret) >= SHORTEST_HIDDEN_IN_ANSWERS]
+        self._in_errors, self._in_answers = (
+            [Echo(secret) for secret in endpoint.secrets if len(secret) >= shortest]
+            for shortest in (SHORTEST_HIDDEN_IN_ERRORS, SHORTEST_HIDDEN_IN_ANSWERS)
+        )
 
     def request_headers(self, given: dict[bytes, bytes]) -> dict[str, str]:
         passed = {
@@ -82,6 +83,6 @@ class Upstream:
         return headers
 
     def without_secrets(self, sent: bytes, *, is_error: bool = False) -> bytes:
-        for secret in self._in_errors if is_error else self._in_answers:
-            sent = sent.replace(secret, b"[key]")
+        for echo in self._in_errors if is_error else self._in_answers:
+            sent = echo.blanked_in(sent)
         return sent

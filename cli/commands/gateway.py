@@ -60,7 +60,22 @@ def connect(agent: str, create: bool, rpm: int | None, **given: Any) -> None:
     made = client.ask(
         document, {"agent": agent_uid_of(client, agent, create), "upstream": upstream, "rpm": rpm}
     )
-    _show_key(made, "", SNIPPET.format(made["baseUrl"]), "", "`duetmachines gateway check` tries the model.")
+    current = describe(_rollout(client, agent)["incumbent"])
+    _show_key(
+        made,
+        current,
+        "",
+        SNIPPET.format(made["baseUrl"]),
+        "",
+        "`duetmachines gateway check` tries the model.",
+    )
+
+
+def _rollout(client: Client, agent: str) -> dict[str, Any]:
+    document = f"""query($agent: String!) {{ agent(agent: $agent) {{
+      rollout {{ stage share incumbent {{ {UPSTREAM} }} candidate {{ {UPSTREAM} }} }} }} }}"""
+    rollout = client.ask(document, {"agent": agent})["rollout"]
+    return rollout or dict.fromkeys(["stage", "share", "incumbent", "candidate"])
 
 
 def _show_key(made: dict[str, Any], *more: str) -> None:
@@ -74,10 +89,7 @@ def _show_key(made: dict[str, Any], *more: str) -> None:
 def show_gateway(agent: str) -> None:
     """Show the stage, the upstreams and the rate limit."""
     client = Client.from_environment()
-    document = f"""query($agent: String!) {{ agent(agent: $agent) {{
-      rollout {{ stage share incumbent {{ {UPSTREAM} }} candidate {{ {UPSTREAM} }} }} }} }}"""
-    rollout = client.ask(document, {"agent": agent})["rollout"]
-    rollout = rollout or dict.fromkeys(["stage", "share", "incumbent", "candidate"])
+    rollout = _rollout(client, agent)
     settings = client.ask("{ gatewaySettings { baseUrl requestsPerMinute } }")
     rpm = settings["requestsPerMinute"]
     share = f", {float(rollout['share'] or 0):g}% to the candidate" if rollout["stage"] == "SPLIT" else ""
@@ -212,7 +224,7 @@ def list_keys(agent: str) -> None:
     document = f"""query($agent: String!, $after: String) {{ agent(agent: $agent) {{ rollout {{
       keys(after: $after) {{ nodes {{ uid name hint createdAt revokedAt }} {PAGE_INFO} }} }} }} }}"""
     client, variables = Client.from_environment(), {"agent": agent}
-    is_connected = client.ask(document, variables)["rollout"]
+    is_connected = _rollout(client, agent)["stage"]
     found = list(client.each(document, variables, "rollout", "keys")) if is_connected else []
     rows = [
         [k["uid"], k["name"], f"…{k['hint']}", moment(k["createdAt"]), moment(k["revokedAt"])] for k in found

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from urllib.parse import quote
 
 from yarl import URL
 
@@ -12,8 +11,8 @@ DEFAULT_CONCURRENCY = 8
 DEFAULT_TIMEOUT_SECONDS = 120
 SHORTEST_KEY = 8
 BEARER_HEADER = "authorization"
-# Any other long value in a query is taken for a secret, whatever its name.
-PLAIN_QUERY_NAME = re.compile(r"(?i)(api[-_]?)?version|model|deployment|region|location|project")
+SECRET_NAME = re.compile(r"(?i)key|token|secret|sig|code|auth|pass|credential")
+RANDOM_VALUE = re.compile(r"(?=.*[0-9])(?=.*[A-Za-z]).*[A-Za-z0-9+/_]{20}")
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,8 @@ def secrets_in_query(url: URL) -> dict[str, str]:
     return {
         name: value
         for name, value in url.query.items()
-        if len(value) >= SHORTEST_KEY and not PLAIN_QUERY_NAME.fullmatch(name)
+        if len(value) >= SHORTEST_KEY and (SECRET_NAME.search(name) or RANDOM_VALUE.match(value))
     }
-
-
-def spellings(secret: str) -> set[str]:
-    """The ways in which a server may echo it."""
-    return {secret, secret.replace("/", "\\/"), quote(secret, safe="")}
 
 
 def base_url(url: URL) -> str:

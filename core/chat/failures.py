@@ -12,7 +12,7 @@ import aiohttp
 from ..kit.addresses import AddressNotPublic
 from ..kit.reading import Unreadable, decode_json
 from ..kit.text import clip
-from .endpoints import spellings
+from .echoes import Echo
 
 TRANSIENT_STATUSES = {408, 409, 425, 429}
 
@@ -76,8 +76,7 @@ def explain(body: str, secrets: Collection[str]) -> tuple[str, Any]:
     """An error body's message without the secrets that it may echo, and the parameter if it names one."""
     message, named = _read_error(body)
     for secret in secrets:
-        for spelling in spellings(secret):
-            message = message.replace(spelling, "[key]")
+        message = Echo(secret).blanked_in(message.encode(errors="replace")).decode()
     return message, named
 
 

@@ -18,6 +18,7 @@ TOKEN_FIELDS = (
     "function_call",
     "audio",
 )
+MOST_CALLS = 1_000
 
 
 @dataclass
@@ -26,13 +27,16 @@ class _Call:
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+    looks_left: int = 20
+    """Each look reads all of its arguments, so a stream of odd fragments must not bring one each."""
 
     def is_whole_before(self, fragment: str) -> bool:
         """Where neither an index nor an id tells calls apart, a second JSON object is a second call."""
         if not (self.arguments and fragment.startswith("{") and self.arguments[-1].rstrip().endswith("}")):
             return False
+        self.looks_left -= 1
         try:
-            decode_json("".join(self.arguments))
+            decode_json("".join(self.arguments) if self.looks_left >= 0 else "")
         except Unreadable:
             return False
         return True
@@ -86,7 +90,7 @@ class Gathered:
             delta.get("function_call") and [{"function": delta["function_call"]}]
         )
         for number, call in enumerate(calls) if type(calls) is list else ():
-            if type(call) is dict and type(call.get("function")) is dict:
+            if type(call) is dict and type(call.get("function")) is dict and len(self._calls) < MOST_CALLS:
                 self._add_call(call, call.get("index") if "delta" in choice else number)
 
     def _add_call(self, delta: dict[str, Any], index: object) -> None:

@@ -89,7 +89,7 @@ async def set_upstream(
     wanted: NewUpstream,
     now: datetime,
 ) -> Upstream:
-    """Nothing is carried over from the one it replaces. A stored key must never follow a URL to another host."""
+    """Of the one that it replaces, only the key is carried over, and only to the very same URL."""
     rollout = await changing_rollout(session, caller, reference, f"set the {NAMES[arm]}", now)
     settings = wanted.settings
     parsed = URL(base_url(check_workspace_url(wanted.base_url, runtime.settings.allow_hosts)), encoded=True)
@@ -103,12 +103,14 @@ async def set_upstream(
         sealed_key=None,
         key_header="api-key" if (parsed.host or "").endswith(AZURE_HOSTS) else BEARER_HEADER,
         timeout_seconds=DEFAULT_TIMEOUT_SECONDS[arm],
-        idle_seconds=settings.timeout_seconds or DEFAULT_TIMEOUT_SECONDS[arm],
+        idle_seconds=DEFAULT_TIMEOUT_SECONDS[arm],
         asks_for_usage=True,
     )
     old = (await upstreams_by_agent(session, [rollout.agent_uid]))[rollout.agent_uid].get(arm)
     if old is None or (old.base_url, old.model) != (new.base_url, new.model):
         start_over(rollout, now)
+    if old and old.base_url == new.base_url:
+        new.sealed_key, new.key_header = old.sealed_key, old.key_header
     return await _replace(session, caller, old, _with_settings(new, settings, runtime.sealer), now)
 
 
@@ -187,8 +189,9 @@ def _with_settings(upstream: Upstream, settings: UpstreamSettings, sealer: Seale
     for seconds in (settings.timeout_seconds, settings.idle_seconds):
         if seconds is not None and not 1 <= seconds <= MAX_TIMEOUT_SECONDS:
             raise invalid(f"A timeout cannot be {seconds} s.", f"Give 1 to {MAX_TIMEOUT_SECONDS:,}.")
+    follows = settings.timeout_seconds if upstream.idle_seconds == upstream.timeout_seconds else None
+    upstream.idle_seconds = settings.idle_seconds or follows or upstream.idle_seconds
     upstream.timeout_seconds = settings.timeout_seconds or upstream.timeout_seconds
-    upstream.idle_seconds = settings.idle_seconds or upstream.idle_seconds
     if settings.asks_for_usage is not None:
         upstream.asks_for_usage = settings.asks_for_usage
     return upstream

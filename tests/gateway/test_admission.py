@@ -33,6 +33,7 @@ def test_only_a_gateway_key_is_let_in(gateway, team, provider):
     refusal(gateway.http.post(team.url + PATH, json={}), 401, "invalid_api_key")
     assert not provider.calls
     assert gateway.ask(headers={"authorization": f"bearer  {gateway.key}"}).status_code == 200
+    assert gateway.ask(headers={"api-key": "another service's"}).status_code == 200
     assert gateway.ask(key="other", headers={"api-key": gateway.key}).status_code == 200
 
 

@@ -1,5 +1,6 @@
 """The gateway run alone, while what it depends on is killed, stopped, paused or filled."""
 
+import http.client
 import json
 import os
 import signal
@@ -17,8 +18,8 @@ import redis
 from duet_machines.core.rollouts import backlog
 from duet_machines.gateway import presence
 from support import product
-from support.gateway import DONE, HELLO, USAGE_EVENT, Connected, event, has, last_error, metric, streams
-from support.product import eventually, is_alive
+from support.gateway import DONE, HELLO, PATH, USAGE_EVENT, Connected, event, has, last_error, metric, streams
+from support.product import eventually, is_alive, paused
 
 
 @pytest.fixture(scope="module")
@@ -69,17 +70,6 @@ def alone(own, *gateways, workers=1, **variables):
             yield process
         finally:
             process.terminate()
-
-
-@contextmanager
-def paused(*pids):
-    for pid in pids:
-        os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for pid in pids:
-            os.kill(pid, signal.SIGCONT)
 
 
 @contextmanager
@@ -243,6 +233,18 @@ def test_without_redis_the_limit_the_pins_and_revoking_still_hold(own, gateway, 
             eventually(lambda: gateway.ask().status_code == 401, 10)
 
 
+def test_a_pin_that_was_set_without_redis_holds_afterwards_for_every_worker(own, gateway, valkey):
+    gateway.set_candidate("Hi", "split", 0)
+    with alone(own) as other, alone(own, gateway) as serving:
+        with full(valkey):
+            gateway.ask()
+        eventually(lambda: has_redis(serving) and has_redis(other))
+        gateway.move("split", 100)
+        for gateway.server in (serving.url, other.url):
+            gateway.settle()
+            assert gateway.ask().headers["duet-arm"] == "incumbent"
+
+
 def test_workers_share_one_limit_and_without_redis_each_keeps_to_its_part(own, gateway, provider, valkey):
     gateway.team.mutate("setGatewayRateLimit", requestsPerMinute=40)
     with alone(own) as first, alone(own) as second, Connected(own.new_workspace(), provider, rpm=40) as later:
@@ -322,8 +324,18 @@ def test_sigterm_refuses_new_connections_and_lets_open_streams_finish(own, gatew
 def test_a_stream_that_outlasts_the_drain_gets_an_error_event_and_is_recorded(own, gateway):
     gateway.answers(streams(event("Hel"), 120))
     with alone(own, gateway, DUET_DRAIN_SECONDS="1") as serving, gateway.open() as response:
+        unfinished = http.client.HTTPConnection(serving.url.removeprefix("http://"))
+        headers = {
+            "authorization": f"Bearer {gateway.key}",
+            "duet-conversation-id": "c",
+            "content-length": "9",
+        }
+        unfinished.request("POST", PATH, b"{", headers)
+        eventually(lambda: metric(serving.url, own.operator.key, "open_requests") >= 3)
         serving.terminate()
         assert last_error(response.read())["code"] == "gateway_stopping"
+        assert json.load(unfinished.getresponse())["error"]["code"] == "gateway_stopping"
+        unfinished.close()
     has(gateway.row(), outcome="INTERRUPTED", error=None)
 
 

@@ -1,8 +1,10 @@
 """What goes in comes out: bodies, headers and errors, in both directions."""
 
 import gzip
+import itertools
 import json
 import socket
+import string
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
+from duet_machines.core.kit.sealing import MAX_KEY_LENGTH
 from duet_machines.gateway.requests import read_request
 from support.gateway import DONE, HELLO, PATH, UPSTREAM_KEY, Connected, event, has, replies, streams
 from support.product import closed_port, eventually, up
@@ -147,9 +150,11 @@ def test_a_200_that_is_no_answer_passes_through_and_is_logged_as_failed(gateway,
 async def test_the_upstreams_key_is_in_no_answer_error_or_log(gateway, duet, duet_database_url):
     echo = f"Bad key {UPSTREAM_KEY}"
     escaped = json.dumps({"error": {"message": echo}}).replace("/", "\\/").encode()
+    as_go_writes = escaped.replace(b"-", b"\\u002D").replace(b"\\/", b"%2F")
     scripts = [
         lambda _: error(401, echo, headers={"x-seen": UPSTREAM_KEY}),
         replies(escaped, 500),
+        replies(as_go_writes, 500),
         echo,
         streams(event("A"), b"data: %s\n\n" % escaped),
     ]
@@ -159,7 +164,7 @@ async def test_the_upstreams_key_is_in_no_answer_error_or_log(gateway, duet, due
         response = gateway.ask(stream=script is scripts[-1])
         assert "Bad key [key]" in response.text
         seen.append(str(response.headers))
-    gateway.rows(4)
+    gateway.rows(5)
     seen += [
         await everything_stored(duet_database_url),
         *(log.read_text() for log in duet.folder.glob("logs/*")),
@@ -167,10 +172,33 @@ async def test_the_upstreams_key_is_in_no_answer_error_or_log(gateway, duet, due
     assert UPSTREAM_KEY[-16:] not in "".join(seen)
 
 
-def test_a_stand_in_key_is_not_blanked_in_answers(gateway):
-    gateway.set_upstream("INCUMBENT", "current", apiKey="ollama")
-    gateway.answers("Install ollama.")
-    assert "Install ollama." in gateway.ask().text
+def test_the_longest_and_oddest_key_is_blanked_too(gateway):
+    key = "".join(itertools.islice(itertools.cycle(string.punctuation), MAX_KEY_LENGTH))
+    gateway.set_upstream("INCUMBENT", "current", apiKey=key, keyHeader="api-key")
+    gateway.answers(lambda call: error(401, call.headers["api-key"]))
+    assert gateway.ask().json()["error"]["message"] == "[key]"
+
+
+def test_neither_a_stand_in_key_nor_an_ordinary_query_is_blanked_in_answers(gateway, provider):
+    gateway.set_upstream("INCUMBENT", "current", url=f"{provider.url}?team=customer-support", apiKey="ollama")
+    gateway.answers("Ask customer-support for ollama.")
+    assert "Ask customer-support for ollama." in gateway.ask().text
+
+
+def test_an_offer_to_upgrade_is_passed_over(gateway, provider):
+    offer = {"connection": "Upgrade, HTTP2-Settings", "upgrade": "h2c", "http2-settings": "AAMAAABk"}
+    assert [gateway.ask(headers=offer).status_code for _ in range(2)] == [200, 200]
+    assert gateway.post("conversations", offer, json={"id": "c"}).json()["stored"] == 1
+
+
+@pytest.mark.parametrize(
+    "number", [b"-Infinity", b"-1e999", b"9" * 5000], ids=["infinity", "overflow", "long"]
+)
+def test_an_answer_with_an_unusual_number_is_still_an_answer(gateway, number):
+    answer = ODD_ANSWER.replace(b"1.10", number)
+    gateway.set_candidate(replies(answer, **{"x-long": "x" * 9000}), "full")
+    assert gateway.ask().content == answer
+    has(gateway.row(), arm="CANDIDATE", outcome="ANSWERED", inputTokens=1000)
 
 
 @pytest.mark.parametrize(("encoding", "compress"), [("gzip", gzip.compress), ("deflate", zlib.compress)])
@@ -236,6 +264,7 @@ def test_an_unreachable_upstream_is_a_502(provider, tmp_path):
     ("script", "code"),
     [
         (after(30, "Late"), "upstream_timeout"),
+        (replies(b"packed", **{"content-encoding": "compress"}), "upstream_failed"),
         (lambda call: call.request.transport.close() or completion("Unsent"), "upstream_failed"),
         (lambda _: web.Response(status=307, headers={"location": "/elsewhere"}), "upstream_failed"),
     ],

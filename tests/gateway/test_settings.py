@@ -62,7 +62,13 @@ def test_the_candidate_is_set_changed_checked_and_removed(team, gateway, provide
     has(shown, stage="passthrough", requests_per_minute=1_000_000)
     price = {"input": "1.00", "cached_input": "0.50", "output": "3.00"}
     has(
-        shown["candidate"], model="small", has_key=False, timeout_seconds=9, asks_for_usage=False, price=price
+        shown["candidate"],
+        model="small",
+        has_key=False,
+        timeout_seconds=9,
+        idle_seconds=9,
+        asks_for_usage=False,
+        price=price,
     )
     assert "It reported no usage" in team.command("gateway", "check", *agent, "--candidate").stdout
     assert team.json("gateway", "check", *agent)["reports_usage"] is True
@@ -109,12 +115,24 @@ async def test_secrets_are_stored_sealed_or_hashed_and_never_shown_again(
     ] == []
 
 
-def test_a_stored_key_does_not_follow_the_upstream_to_a_new_url(team, gateway, provider):
-    upstream = {"baseUrl": f"{provider.url}/elsewhere", "model": "current", "price": PRICE}
-    team.mutate("setUpstream", agent=gateway.uid, arm=Enum("INCUMBENT"), upstream=upstream)
-    gateway.settle()
+def test_a_stored_key_stays_with_its_url_and_follows_to_no_other(team, gateway, provider):
+    for url in (provider.url, f"{provider.url}/elsewhere"):
+        upstream = {"baseUrl": url, "model": "current", "price": PRICE}
+        team.mutate("setUpstream", agent=gateway.uid, arm=Enum("INCUMBENT"), upstream=upstream)
+        gateway.settle()
+        gateway.ask()
+    assert [call.headers.get("authorization") for call in provider.calls["current"]] == [
+        f"Bearer {UPSTREAM_KEY}",
+        None,
+    ]
+
+
+def test_a_filter_by_time_takes_utc_and_refuses_a_year_out_of_range(gateway, refused):
     gateway.ask()
-    assert "authorization" not in provider.calls["current"][0].headers
+    started = gateway.row()["startedAt"].removesuffix("+00:00")
+    assert (gateway.total(since=started), gateway.total(until=started)) == (1, 0)
+    with refused("INVALID_INPUT"):
+        gateway.total(since="0001-01-01T00:00:00+14:00")
 
 
 @pytest.mark.parametrize(

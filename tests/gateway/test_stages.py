@@ -197,6 +197,7 @@ def test_a_split_fails_over_too_and_keeps_what_the_failed_call_cost(gateway):
     gateway.set_candidate(lambda _: completion("", USAGE, "error"), "split", 100)
     assert gateway.ask().headers["duet-arm"] == "incumbent"
     has(gateway.row(), cost="0.0035", failoverCost="0.00021")
+    has(gateway.conversation(), reportedCost="0.00371", models=["cheap", "current"])
     assert (gateway.total(failedOver=True), gateway.total(failedOver=False)) == (1, 0)
 
 

@@ -81,6 +81,12 @@ def test_framing_does_not_depend_on_where_reads_end(blocks, line_end, sizes):
     assert (framed, framer.rest) == (events, b"")
 
 
+def test_a_byte_order_mark_does_not_hide_the_first_event(gateway):
+    gateway.answers(streams(b"\xef\xbb\xbf", *HELLO[1:]))
+    assert gateway.ask(stream=True).content == b"\xef\xbb\xbf" + b"".join(HELLO[1:])
+    assert said(gateway.conversation()) == ["Hi", "Hello"]
+
+
 def test_an_events_lines_of_data_are_joined():
     assert read_event(b': note\r\nevent: error\r\ndata:{"a":\r\ndata: 1}\r\n\r\n') == (
         b"error",
@@ -242,7 +248,7 @@ def test_done_ends_a_stream_whose_connection_stays_open(gateway):
 @pytest.mark.parametrize("failure", [event(error={"message": "Full"}), b"event: error\ndata: Full\n\n"])
 @pytest.mark.parametrize("before", [b"", event("A")])
 def test_an_upstreams_error_event_is_forwarded_and_logged_as_a_failure(gateway, before, failure):
-    gateway.answers(streams(before, 0.02, failure))
+    gateway.answers(streams(before, 0.02, failure, BREAK))
     assert gateway.ask(stream=True).content == before + failure
     has(gateway.row(), status=200, outcome="FAILED", error="The current model sent an error: Full")
 
