@@ -56,11 +56,12 @@ class Writer:
                 if monotonic() >= look_back_at:
                     entries = await self._reader.unfinished(ENTRIES_A_READ, lease_seconds)
                     look_back_at = 0 if entries else monotonic() + lease_seconds / 3
+                is_behind = bool(entries)
                 entries = entries or await self._reader.new(ENTRIES_A_READ, WAIT_SECONDS)
                 began = monotonic()
                 await self._write(entries)
                 failing = False
-                if 0 < len(entries) < ENTRIES_A_READ:
+                if 0 < len(entries) < ENTRIES_A_READ and not is_behind:
                     await asyncio.sleep(began + GATHER_SECONDS - monotonic())
             except Exception as error:
                 # What was taken stays pending in Redis, and is read again.

@@ -18,9 +18,11 @@ from statistics import median
 
 import servers
 from load import Result, load
+from redis import Redis
 from servers import Server, cpu_seconds, resident_mb
 from workload import requests
 
+from duet_machines.core.rollouts import backlog
 from support.gateway import Connected, metric
 from support.product import Enum, Up, up
 from support.provider import Provider
@@ -38,6 +40,7 @@ RATE, CPU, LATENCY, STREAM_CPU = FIGURES = ("Requests/s", "CPU ms", "Added p50 m
 class Bench:
     def __init__(self, duet: Up, agent: Connected) -> None:
         self.duet, self.agent, self.sent_to_duet = duet, agent, 0
+        self._redis = Redis(unix_socket_path=os.path.realpath(duet.folder / "valkey.sockets/valkey.sock"))
         self.figures: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
         self._requests: dict[tuple[str, bool], Iterator[bytes]] = {}
 
@@ -61,8 +64,8 @@ class Bench:
 
     def until_stored(self) -> float:
         started = time.perf_counter()
-        while self.metric("backlog_entries"):
-            time.sleep(0.25)
+        while self._redis.xlen(backlog.STREAM):
+            time.sleep(0.02)
         return time.perf_counter() - started
 
     def with_cpu(self, server: Server, figure: str, *, streamed: bool) -> Result:
@@ -127,7 +130,8 @@ def writer_keeps_up(bench: Bench, ours: Server) -> None:
     """Two cores cannot give each part its own, so the gateway and the writer take turns on one."""
     (writer,), ratios = bench.duet.children(STORING["writer"]), []
     os.sched_setaffinity(writer, {servers.GATEWAY_CORE})
-    for _ in range(ROUNDS):
+    # More rounds than elsewhere, since the two rates are close and are not taken at the same moment.
+    for _ in range(3 * ROUNDS):
         os.kill(writer, signal.SIGSTOP)
         try:
             result = bench.send(ours, CONNECTIONS, SECONDS)

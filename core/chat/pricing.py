@@ -50,9 +50,10 @@ class Price:
     """In rising order. A call whose input passes a tier's threshold pays that tier for all its tokens."""
 
     def rates_for(self, input_tokens: int) -> Rates:
-        return next(
-            (tier for tier in reversed(self.tiers) if input_tokens > tier.above_input_tokens), self.tiers[0]
-        )
+        for tier in reversed(self.tiers):
+            if input_tokens > tier.above_input_tokens:
+                return tier
+        return self.tiers[0]
 
     def cost(self, usage: Usage) -> Decimal:
         return self.rates_for(usage.input).cost(usage)

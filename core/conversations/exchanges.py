@@ -58,18 +58,17 @@ def add_exchange(state: State, exchange: Exchange, merger: Merger) -> bool:
 
 def _add_text(state: State, exchange: Exchange, merger: Merger) -> bool:
     facts, known, turns = state.facts, state.turns, exchange.turns
-    key, is_shared = (
-        merger.placeholders.key_for(exchange.conversation_id),
-        facts.reporters not in ([], [SOURCE]),
-    )
+    is_shared, known_marks = facts.reporters not in ([], [SOURCE]), facts.turn_marks
     has_masks = [_has_mask(turn) for turn in turns] if exchange.labelled and known else []
     marks: list[Collection[int]] = list(zip(exchange.marks))
     if is_shared:
         # Another source's turns are known only as they are stored.
-        marks = list(
-            zip(exchange.marks, marks_of(merger.revealed(turns, exchange.conversation_id), key), strict=True)
+        key = merger.placeholders.key_for(exchange.conversation_id)
+        as_stored = marks_of(merger.revealed(turns, exchange.conversation_id), key)
+        marks, known_marks = (
+            list(zip(exchange.marks, as_stored, strict=True)),
+            known_marks or marks_of(known, key),
         )
-    known_marks = facts.turn_marks or marks_of(known, key)
     is_late = exchange.ended_at < (facts.last_at or exchange.ended_at) or facts.turns_from not in (
         None,
         SOURCE,
@@ -97,7 +96,9 @@ def _add_text(state: State, exchange: Exchange, merger: Merger) -> bool:
 
 
 def _has_mask(turn: Turn) -> bool:
-    return OPEN in turn.text or any(OPEN in call.arguments for call in turn.tool_calls)
+    return OPEN in turn.text or (
+        bool(turn.tool_calls) and any(OPEN in call.arguments for call in turn.tool_calls)
+    )
 
 
 def _number_of(facts: Facts, snapshot: StoredSnapshot) -> int:

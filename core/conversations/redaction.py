@@ -227,7 +227,8 @@ class Redactor:
 
 
 def _echoes(text: str, known: Labelled) -> Iterator[Find]:
-    for value in sorted(known, key=lambda value: (-len(value), value))[:MOST_ECHOES]:
+    many = len(known) > MOST_ECHOES
+    for value in sorted(known, key=lambda value: (-len(value), value))[:MOST_ECHOES] if many else known:
         start = text.find(value)
         while start >= 0:
             end = start + len(value)
