@@ -62,7 +62,6 @@ class Recorder:
         if self._throttled[record.agent_uid] <= THROTTLED_ROWS_A_MINUTE:
             await self.record(record, None)
         else:
-            self._metrics.observe(record)
             self._count(record, RequestOutcome.THROTTLED)
 
     def add(self, record: RequestRecord, text: RecordText | None) -> _Held | None:

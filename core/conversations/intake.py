@@ -16,7 +16,7 @@ from .privacy import privacy_of
 from .redaction import Redactor
 from .rows import Rows, among
 from .state import Merger, State, reporter_of_traces
-from .tables import Tombstone
+from .tables import Privacy, Tombstone
 from .trace_rows import Reworked, add_fragments, deletions_of, erase, tombstone_of
 from .validation import checked
 from .values import Fragment, Item, Record, Rejected
@@ -33,15 +33,15 @@ class Taken:
     rejected: list[Rejected] = field(default_factory=list)
 
 
-def placeholders_of(runtime: Runtime, agent_uid: str) -> Placeholders:
-    return Placeholders(runtime.sealer.derive(f"placeholders {agent_uid}"))
-
-
 async def redactor_of(
     session: Session, runtime: Runtime, agent: Agent, memory: FindMemory | None = None
 ) -> Redactor:
-    privacy = await privacy_of(session, agent.workspace_uid)
-    return Redactor(placeholders_of(runtime, agent.uid), privacy.patterns, privacy.keys, memory)
+    return _redactor(runtime, agent, await privacy_of(session, agent.workspace_uid), memory)
+
+
+def _redactor(runtime: Runtime, agent: Agent, privacy: Privacy, memory: FindMemory | None = None) -> Redactor:
+    placeholders = Placeholders(runtime.sealer.derive(f"placeholders {agent.uid}"))
+    return Redactor(placeholders, privacy.patterns, privacy.keys, memory)
 
 
 async def take_in(
@@ -60,7 +60,7 @@ async def take_in(
     """
     async with runtime.database.transaction() as session:
         privacy = await privacy_of(session, agent.workspace_uid)
-        redactor = await redactor_of(session, runtime, agent)
+    redactor = _redactor(runtime, agent, privacy)
     taken = Taken()
 
     def prepare() -> list[Item]:
