@@ -3,6 +3,7 @@
 import httpx
 import pytest
 
+from duet_machines.core.rollouts.routing import gateway_url
 from support.gateway import UPSTREAM_KEY, has
 from support.product import Enum, eventually
 from support.provider import completion, error
@@ -191,3 +192,20 @@ def test_a_member_reads_the_gateway_and_changes_nothing(team, gateway, refused):
     )
     assert member.json("gateway", "show", "--agent", gateway.uid)["incumbent"]["model"] == "current"
     assert member.json("gateway", "requests", "--agent", gateway.uid)["total"] == 0
+
+
+def test_an_azure_host_gets_its_key_header_by_default(team, traffic):
+    # It is only stored. Nothing calls it.
+    upstream = {"baseUrl": "https://example.openai.azure.com/openai/v1", "model": "m", "price": PRICE}
+    fields = "... on Upstream { keyHeader }"
+    made = team.mutate("setUpstream", fields, agent=traffic.uid, arm=Enum("INCUMBENT"), upstream=upstream)
+    assert made["keyHeader"] == "api-key"
+
+
+@pytest.mark.parametrize("given", ["https://gateway.example", "https://gateway.example/api/gateway/v1"])
+def test_clients_are_sent_to_the_gateways_own_address_if_it_has_one(settings, given):
+    assert gateway_url(settings) == "http://duet.example/api/gateway/v1"
+    assert (
+        gateway_url(settings.model_copy(update={"gateway_url": given}))
+        == "https://gateway.example/api/gateway/v1"
+    )
