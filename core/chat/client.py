@@ -20,7 +20,7 @@ from ..kit.runtime import Runtime
 from ..kit.text import clip
 from .answers import Answer, Message, read_answer
 from .endpoints import Endpoint
-from .failures import CallFailed, explain, from_status, from_transport
+from .failures import CallFailed, GivenUp, explain, from_status, from_transport
 
 CONNECT_SECONDS = 10
 MAX_ANSWER_BYTES = 4 * 1024 * 1024
@@ -52,8 +52,9 @@ class _Health:
 class ChatClient:
     """One job's calls. It gives up on an endpoint that answers nothing, so an outage ends the job quickly."""
 
-    def __init__(self, runtime: Runtime, *, retry: bool = True) -> None:
+    def __init__(self, runtime: Runtime, *, retry: bool = True, background: bool = False) -> None:
         self._runtime = runtime
+        self._hold = runtime.slots.hold_when_spare if background else runtime.slots.hold
         self._retry = retry
         self._health: defaultdict[Endpoint, _Health] = defaultdict(_Health)
 
@@ -83,8 +84,8 @@ class ChatClient:
         content = json.dumps(body, separators=(",", ":")).encode()
         for attempt in count(1):
             try:
-                async with self._runtime.slots.hold(provider, endpoint.concurrency):
-                    if health.silent_failures >= SILENT_FAILURES_TO_GIVE_UP:
+                async with self._hold(provider, endpoint.concurrency):
+                    if self.has_given_up(endpoint):
                         break
                     started = monotonic()
                     value = await self._attempt(endpoint, content, read, parameters)
@@ -100,7 +101,10 @@ class ChatClient:
                     health.silent_failures += 1
                     health.last_reason = failure.reason
                 raise
-        raise CallFailed(health.last_reason)
+        raise GivenUp(health.last_reason)
+
+    def has_given_up(self, endpoint: Endpoint) -> bool:
+        return self._health[endpoint].silent_failures >= SILENT_FAILURES_TO_GIVE_UP
 
     def _pause_before_retry(self, failure: CallFailed, attempt: int) -> float | None:
         allowed = ATTEMPTS_AFTER_TIMEOUT if failure.timed_out else ATTEMPTS

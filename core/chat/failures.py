@@ -15,6 +15,9 @@ from ..kit.text import clip
 from .echoes import Echo
 
 TRANSIENT_STATUSES = {408, 409, 425, 429}
+TOO_LONG = re.compile(
+    r"(?i)context|too (long|large|many tokens)|token (count|limit)|max\w* .{0,30}(tokens|length)"
+)
 
 
 @dataclass
@@ -29,6 +32,15 @@ class CallFailed(Exception):
 
     def __str__(self) -> str:
         return self.reason
+
+    @property
+    def too_long(self) -> bool:
+        """No status or code says that a request exceeds the context, so this goes by providers' wording."""
+        return self.status == 413 or (self.status in {400, 422} and bool(TOO_LONG.search(self.reason)))
+
+
+class GivenUp(CallFailed):
+    """The call did not get all its tries, since the endpoint has stopped answering anything."""
 
 
 def from_status(

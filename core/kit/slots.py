@@ -2,16 +2,19 @@
 
 import asyncio
 import secrets
+from collections import defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from time import monotonic
 
 from redis import RedisError
 from redis.asyncio import Redis
+from redis.commands.core import AsyncScript
 
 POLL_SECONDS = 0.05
 TICKET_SECONDS = 10
 REDIS_REST_SECONDS = 5
+GIVE_WAY_SECONDS = 5
 
 # Tickets stand in a line, and the first `limit` of them may call. Asking for one's place also renews the
 # ticket, so those of a dead process lapse and the line moves up.
@@ -29,6 +32,7 @@ redis.call('EXPIRE', line, seconds)
 redis.call('EXPIRE', expiries, seconds)
 return redis.call('ZRANK', line, ticket)
 """
+LINE_LENGTH = "return redis.call('ZCOUNT', KEYS[2], '(' .. redis.call('TIME')[1], '+inf')"
 LEAVE_LINE = "redis.call('ZREM', KEYS[1], ARGV[1]) redis.call('ZREM', KEYS[2], ARGV[1])"
 
 
@@ -37,15 +41,31 @@ class Slots:
 
     def __init__(self, redis: Redis) -> None:
         self._place_in_line = redis.register_script(PLACE_IN_LINE)
+        self._line_length = redis.register_script(LINE_LENGTH)
         self._leave_line = redis.register_script(LEAVE_LINE)
         self._local: dict[tuple[str, int], asyncio.Semaphore] = {}
+        self._doors: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._redis_back_at = 0.0
 
     @asynccontextmanager
+    async def hold_when_spare(self, name: str, limit: int) -> AsyncIterator[None]:
+        """For background work, which gives way to every other call.
+
+        It joins the line one call at a time, and only when nobody is waiting. So that it never stops altogether,
+        a call that has given way for long enough joins anyway.
+        """
+        async with AsyncExitStack() as held:
+            async with self._doors[name]:
+                deadline = monotonic() + GIVE_WAY_SECONDS
+                while monotonic() < deadline and await self._is_full(name, limit):  # noqa: ASYNC110
+                    await asyncio.sleep(POLL_SECONDS / 2)
+                await held.enter_async_context(self.hold(name, limit))
+            yield
+
+    @asynccontextmanager
     async def hold(self, name: str, limit: int) -> AsyncIterator[None]:
-        keys = [f"duet:slots:{{{name}}}:line", f"duet:slots:{{{name}}}:expiries"]
-        ticket = secrets.token_hex(8)
-        async with self._local.setdefault((name, limit), asyncio.Semaphore(limit)):
+        keys, ticket = _keys(name), secrets.token_hex(8)
+        async with self._semaphore(name, limit):
             renewal = asyncio.create_task(self._keep_renewing(keys, ticket))
             try:
                 while (ahead := await self._place(keys, ticket) - limit) >= 0:  # noqa: ASYNC110 (the line is in Redis)
@@ -57,15 +77,30 @@ class Slots:
                     with suppress(RedisError):
                         await self._leave_line(keys, [ticket])
 
+    def _semaphore(self, name: str, limit: int) -> asyncio.Semaphore:
+        return self._local.setdefault((name, limit), asyncio.Semaphore(limit))
+
+    async def _is_full(self, name: str, limit: int) -> bool:
+        return (
+            self._semaphore(name, limit).locked() or await self._ask(self._line_length, _keys(name)) >= limit
+        )
+
     async def _keep_renewing(self, keys: list[str], ticket: str) -> None:
         while True:
             await asyncio.sleep(TICKET_SECONDS / 3)
             await self._place(keys, ticket)
 
     async def _place(self, keys: list[str], ticket: str) -> int:
+        return await self._ask(self._place_in_line, keys, ticket, TICKET_SECONDS)
+
+    async def _ask(self, script: AsyncScript, keys: list[str], *arguments: str | int) -> int:
         if monotonic() >= self._redis_back_at:
             try:
-                return int(await self._place_in_line(keys, [ticket, TICKET_SECONDS]))
+                return int(await script(keys, arguments))
             except RedisError:
                 self._redis_back_at = monotonic() + REDIS_REST_SECONDS
         return 0
+
+
+def _keys(name: str) -> list[str]:
+    return [f"duet:slots:{{{name}}}:line", f"duet:slots:{{{name}}}:expiries"]
