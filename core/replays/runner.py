@@ -5,18 +5,18 @@ for them and marks the next ones as running, in one transaction under the run's 
 exactly when it is stored, and a worker that has been replaced can store nothing.
 """
 
-import asyncio
 from collections import Counter, defaultdict, deque
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sqlalchemy import select, update
 
 from ..chat.client import ChatClient
 from ..kit.changes import announce
 from ..kit.database import Session
+from ..kit.fan_out import fan_out
 from ..kit.outbox import Superseded
 from ..kit.runtime import Runtime
 from ..plans import ledger
@@ -28,11 +28,8 @@ from .tables import Replay, ReplayStatus, Run, RunStatus, Test
 from .tests import definition_of
 from .transcripts import to_stored
 
-# How long a cancelled run's calls may go on, and how long finished replays wait to share a transaction.
-LOOK_SECONDS = 0.5
-GATHER_SECONDS = 0.02
-
 R = TypeVar("R", bound=Run)
+_Finished = tuple[str, Played]
 
 
 @dataclass(frozen=True)
@@ -40,6 +37,7 @@ class Cast:
     subjects: Mapping[str, Subject]
     """By the uid of their side."""
     helpers: Helpers
+    play: Callable[[ChatClient, TestDefinition, Subject, Helpers], Awaitable[Played]] = replay
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,8 @@ class RunKind(Generic[R]):
     """The endings that use the allowance."""
     conclude: Callable[[Session, R, datetime], Awaitable[None]]
     """Called when no replay is left. It either plans more or ends the run."""
+    store: Callable[[Session, R, Mapping[str, Played], datetime], Awaitable[None]] | None = None
+    """Given replays by uid, in the transaction that stores them, to keep what `Cast.play` added."""
 
 
 async def play_run(runtime: Runtime, kind: RunKind[R], run_uid: str) -> None:
@@ -64,7 +64,7 @@ async def play_run(runtime: Runtime, kind: RunKind[R], run_uid: str) -> None:
             test.uid: definition_of(test)
             for test in await session.scalars(select(Test).where(Test.uid.in_(used)))
         }
-    await _Runner(runtime, kind, run, cast, tests).play()
+    await fan_out(_Runner(runtime, kind, run, cast, tests).record_and_claim)
 
 
 async def _take_over(session: Session, run: Run) -> None:
@@ -103,22 +103,11 @@ class _Runner(Generic[R]):
         self._tests = tests
         self._client = ChatClient(runtime)
         self._waiting: defaultdict[str, deque[_Planned]] = defaultdict(deque)
-        self._playing: dict[asyncio.Task[Played], _Planned] = {}
+        self._playing: dict[str, _Planned] = {}
 
-    async def play(self) -> None:
-        try:
-            while (starting := await self._record_and_claim()) is not None:
-                for planned in starting:
-                    playing = replay(self._client, planned.test, planned.subject, self._cast.helpers)
-                    self._playing[asyncio.create_task(playing)] = planned
-                await asyncio.wait(self._playing, timeout=LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-                await asyncio.sleep(GATHER_SECONDS)
-        finally:
-            for task in self._playing:
-                task.cancel()
-            await asyncio.gather(*self._playing, return_exceptions=True)
-
-    async def _record_and_claim(self) -> list[_Planned] | None:
+    async def record_and_claim(
+        self, finished: list[_Finished]
+    ) -> list[Coroutine[Any, Any, _Finished]] | None:
         """The replays to start, or None when the run has ended."""
         now = self._runtime.clock()
         async with self._runtime.database.transaction() as session:
@@ -127,17 +116,25 @@ class _Runner(Generic[R]):
                 return None
             if run.epoch != self._epoch:
                 raise Superseded
-            await self._record(session, now)
+            await self._record(session, run, dict(finished), now)
             while not (self._playing or any(self._waiting.values()) or await self._load_pending(session)):
                 await self._kind.conclude(session, run, now)
                 if run.has_ended:
                     return None
-            return await self._claim(session)
+            starting = await self._claim(session)
+        self._playing |= {planned.uid: planned for planned in starting}
+        return [self._play(planned) for planned in starting]
 
-    async def _record(self, session: Session, now: datetime) -> None:
-        finished = {self._playing.pop(task).uid: task.result() for task in list(self._playing) if task.done()}
+    async def _play(self, planned: _Planned) -> _Finished:
+        return planned.uid, await self._cast.play(
+            self._client, planned.test, planned.subject, self._cast.helpers
+        )
+
+    async def _record(self, session: Session, run: R, finished: dict[str, Played], now: datetime) -> None:
         if not finished:
             return
+        for uid in finished:
+            del self._playing[uid]
         rows = [
             {
                 "uid": uid,
@@ -152,6 +149,8 @@ class _Runner(Generic[R]):
             for uid, played in finished.items()
         ]
         await session.execute(update(Replay), rows)
+        if self._kind.store:
+            await self._kind.store(session, run, finished, now)
         used = sum(played.status in self._kind.charged for played in finished.values())
         await ledger.charge(session, self._uid, used=used)
         await announce(session, self._uid)
