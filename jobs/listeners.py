@@ -14,11 +14,20 @@ from ..core.conversations.outcomes import MappingsChanged
 from ..core.conversations.privacy import SweepDue
 from ..core.conversations.syncing import end_sync, sync
 from ..core.conversations.upkeep import follow_mappings, sweep
+from ..core.findings.builds import BUILD, BuildStarted
+from ..core.findings.forgetting import drop_old_quotes
+from ..core.findings.judging import JudgingDue, judge_production, rest_judging
+from ..core.findings.stress import StressStarted, play_stress
+from ..core.graders.backfills import GradingStarted
+from ..core.graders.gradings import fail_grading, run_grading
+from ..core.graders.in_code import ConversationsEnded, grade_in_code
 from ..core.kit.outbox import Event
 from ..core.kit.runtime import Runtime
 from ..core.replays.runner import play_run
 from ..core.replays.runs import fail_run
 from ..core.rollouts.requests import drop_old_text
+from ..core.workflows.candidate_checks import CandidateCheckStarted
+from ..core.workflows.candidate_stages import advance_candidate_check, stop_candidate_check
 from ..plugins.manager import load_importers
 
 E = TypeVar("E", bound=Event)
@@ -34,14 +43,27 @@ class Listener(Generic[E]):
     """Told why the job cannot be done, so that nobody is left waiting for it."""
 
 
-async def _fail_run(runtime: Runtime, event: CheckStarted | ComparisonStarted, cause: str) -> None:
+async def _fail_run(
+    runtime: Runtime, event: CheckStarted | ComparisonStarted | BuildStarted | StressStarted, cause: str
+) -> None:
     async with runtime.database.transaction() as session:
         await fail_run(session, event.run_uid, cause, runtime.clock())
+
+
+async def _fail_grading(runtime: Runtime, event: GradingStarted, cause: str) -> None:
+    async with runtime.database.transaction() as session:
+        await fail_grading(session, event.grading_uid, cause, runtime.clock())
+
+
+async def _rest_judging(runtime: Runtime, event: JudgingDue, cause: str) -> None:
+    async with runtime.database.transaction() as session:
+        await rest_judging(session, event.agent_uid, cause.rstrip("."), runtime.clock())
 
 
 async def _sweep(runtime: Runtime, _: SweepDue) -> None:
     await sweep(runtime)
     await drop_old_text(runtime, runtime.clock())
+    await drop_old_quotes(runtime)
 
 
 async def _log(_: Runtime, event: Event, cause: str) -> None:
@@ -54,6 +76,16 @@ _ALL: list[Listener[Any]] = [
     Listener(CheckStarted, lambda runtime, event: play_run(runtime, CHECK, event.run_uid), _fail_run),
     Listener(
         ComparisonStarted, lambda runtime, event: play_run(runtime, COMPARISON, event.run_uid), _fail_run
+    ),
+    Listener(BuildStarted, lambda runtime, event: play_run(runtime, BUILD, event.run_uid), _fail_run),
+    Listener(StressStarted, lambda runtime, event: play_stress(runtime, event.run_uid), _fail_run),
+    Listener(ConversationsEnded, lambda runtime, event: grade_in_code(runtime, event.agent_uid), _log),
+    Listener(JudgingDue, lambda runtime, event: judge_production(runtime, event.agent_uid), _rest_judging),
+    Listener(GradingStarted, lambda runtime, event: run_grading(runtime, event.grading_uid), _fail_grading),
+    Listener(
+        CandidateCheckStarted,
+        lambda runtime, event: advance_candidate_check(runtime, event.uid),
+        lambda runtime, event, cause: stop_candidate_check(runtime, event.uid, cause),
     ),
     Listener(SyncDue, lambda runtime, event: sync(runtime, _importers().connectors, event), end_sync),
     Listener(SweepDue, _sweep, _log),

@@ -1,7 +1,5 @@
-"""Agents, the agent file, and editing an agent without one."""
+"""Agents, and editing one without an agent file."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import datetime
 from decimal import Decimal
 from typing import Annotated, Self
@@ -16,44 +14,35 @@ from ..core.checks import tables as check_tables
 from ..core.conversations import outcomes
 from ..core.conversations import tables as conversation_tables
 from ..core.conversations.connections import connections_by_agent
+from ..core.findings import read_only
+from ..core.findings import tables as finding_tables
 from ..core.graders import tables as grader_tables
-from ..core.kit.database import Session
+from ..core.graders.graders import standards_by_agent
 from ..core.kit.paging import Window
 from ..core.replays import runs, tests
-from ..core.workflows import apply, deletion, editing
-from ..core.workspaces.callers import Caller
+from ..core.workflows import deletion, editing
+from ..core.workflows import tables as workflow_tables
+from ..core.workspaces.callers import owned_by_uid
+from .builds import TestBuild
+from .candidate_checks import CandidateCheck
 from .checks import Check
 from .comparisons import Comparison
 from .configurations import Configuration, ConfigurationResult, load_configuration
 from .connections import SourceConnection
-from .context import Info
+from .context import Info, Unscoped
 from .conversations import Deleted, DeletedResult
+from .coverage import Coverage, coverage_of_agent
+from .graders import Category, Grader, Signal
+from .gradings import Grading
+from .limits import PREVIEW
 from .paging import FIRST, Connection, connection
-from .refusals import Problem, Refusal, refusable
+from .refusals import Refusal, refusable
 from .replays import Test
 from .rollouts import Rollout, load_rollout
+from .stress import StressTest
 
 strawberry.enum(AgentKind)
 strawberry.enum(Polarity)
-
-
-@strawberry.type
-class Grader:
-    uid: ID
-    category: str
-    critical: bool
-    expectations: JSON = strawberry.field(description="In the shape of an agent file's `expect`.")
-    published_at: datetime | None
-
-    @classmethod
-    def of(cls, row: grader_tables.Grader) -> Self:
-        return cls(
-            uid=ID(row.uid),
-            category=row.name,
-            critical=row.critical,
-            expectations=JSON(row.expectations),
-            published_at=row.published_at,
-        )
 
 
 @strawberry.type(description="A business outcome that the agent declares.")
@@ -101,12 +90,6 @@ class OutcomeRuleInput:
         return outcomes.Rule(self.field, self.equals or (), self.at_least, self.at_most, self.as_amount)
 
 
-async def _mappings(
-    session: Session, _: Caller, uids: Sequence[str]
-) -> dict[str, list[conversation_tables.OutcomeMapping]]:
-    return await outcomes.mappings_by_agent(session, uids)
-
-
 @strawberry.type
 class Agent:
     uid: ID
@@ -119,6 +102,10 @@ class Agent:
     idle_minutes: int = strawberry.field(
         description="After this long without a turn, a conversation has ended."
     )
+    read_only_tools: list[str] = strawberry.field(
+        description="Coverage tests take every other tool to change something."
+    )
+    read_only_declared: bool = strawberry.field(description="False while that list is the judge's.")
     live_configuration_uid: strawberry.Private[str | None]
 
     @classmethod
@@ -130,6 +117,8 @@ class Agent:
             created_at=row.created_at,
             step=row.step,
             idle_minutes=row.idle_minutes,
+            read_only_tools=sorted(row.read_only_tools),
+            read_only_declared=row.declared_read_only is not None,
             live_configuration_uid=row.live_configuration_uid,
         )
 
@@ -152,7 +141,10 @@ class Agent:
 
     @strawberry.field
     async def outcome_mappings(self, info: Info) -> list[OutcomeMapping]:
-        return [OutcomeMapping.of(row) for row in await info.context.load(_mappings, self.uid)]
+        return [
+            OutcomeMapping.of(row)
+            for row in await info.context.load(Unscoped(outcomes.mappings_by_agent), self.uid)
+        ]
 
     @strawberry.field(description="Newest first.")
     async def configurations(
@@ -167,10 +159,25 @@ class Agent:
             await info.context.load(tests.tests_by_agent, self.uid, Window(first, after)), Test.of
         )
 
-    @strawberry.field
+    @strawberry.field(description="The published ones.")
     async def graders(self, info: Info) -> list[Grader]:
-        rows = await info.context.load(declared.current_by_agent, self.uid, grader_tables.Grader)
-        return [Grader.of(row) for row in rows]
+        standards = await info.context.load(standards_by_agent, self.uid)
+        return [Grader.of(each.published, each.category) for each in standards.values() if each.published]
+
+    @strawberry.field
+    async def categories(self, info: Info) -> list[Category]:
+        return [
+            Category.of(each) for each in (await info.context.load(standards_by_agent, self.uid)).values()
+        ]
+
+    @strawberry.field
+    async def signals(self, info: Info) -> list[Signal]:
+        rows = await info.context.load(declared.current_by_agent, self.uid, grader_tables.Signal)
+        return [Signal.of(row) for row in rows]
+
+    @strawberry.field(description="What its tests cover of its traffic.", metadata=PREVIEW)
+    async def coverage(self, info: Info) -> Coverage:
+        return await coverage_of_agent(info, self.uid)
 
     @strawberry.field
     async def outcomes(self, info: Info) -> list[Outcome]:
@@ -193,42 +200,46 @@ class Agent:
         )
         return connection(page, Comparison.of)
 
-
-@strawberry.type(description="Names, by what happened to them.")
-class Edits:
-    added: list[str]
-    changed: list[str]
-    removed: list[str]
-    unchanged: list[str]
-
-
-@strawberry.type
-class AppliedFile:
-    agent: Agent
-    created: bool
-    configuration: Configuration | None
-    live_changed: bool
-    tests: Edits
-    graders: Edits
-    outcomes: Edits
-    warnings: list[Problem]
-
-    @classmethod
-    def of(cls, applied: apply.Applied) -> Self:
-        return cls(
-            agent=Agent.of(applied.agent),
-            created=applied.created,
-            configuration=Configuration.of(applied.configuration) if applied.configuration else None,
-            live_changed=applied.live_changed,
-            tests=Edits(**asdict(applied.tests)),
-            graders=Edits(**asdict(applied.graders)),
-            outcomes=Edits(**asdict(applied.outcomes)),
-            warnings=[Problem.of(warning) for warning in applied.warnings],
+    @strawberry.field(description="Newest first.")
+    async def test_builds(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[TestBuild]:
+        page = await info.context.load(
+            runs.runs_by_agent, self.uid, finding_tables.TestBuild, Window(first, after)
         )
+        return connection(page, TestBuild.of)
+
+    @strawberry.field(description="Newest first.")
+    async def stress_tests(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[StressTest]:
+        page = await info.context.load(
+            runs.runs_by_agent, self.uid, finding_tables.StressTest, Window(first, after)
+        )
+        return connection(page, StressTest.of)
+
+    @strawberry.field(description="Newest first.")
+    async def gradings(self, info: Info, first: int = FIRST, after: str | None = None) -> Connection[Grading]:
+        page = await info.context.load(
+            runs.runs_by_agent, self.uid, grader_tables.Grading, Window(first, after)
+        )
+        return connection(page, Grading.of)
+
+    @strawberry.field(description="Newest first.")
+    async def candidate_checks(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[CandidateCheck]:
+        page = await info.context.load(
+            runs.runs_by_agent, self.uid, workflow_tables.CandidateCheck, Window(first, after)
+        )
+        return connection(page, CandidateCheck.of)
+
+
+async def load_agent(info: Info, uid: str) -> Agent:
+    return Agent.of(await info.context.load(owned_by_uid, uid, tables.Agent))
 
 
 AgentResult = Annotated[Agent | Refusal, strawberry.union("AgentResult")]
-AppliedFileResult = Annotated[AppliedFile | Refusal, strawberry.union("AppliedFileResult")]
 TestResult = Annotated[Test | Refusal, strawberry.union("TestResult")]
 
 
@@ -245,22 +256,6 @@ class Query:
 
 @strawberry.type
 class Mutation:
-    @strawberry.mutation(description="`asVariant` adds the file's configuration and changes nothing else.")
-    @refusable
-    async def apply_agent_file(
-        self, info: Info, text: str, as_variant: bool = False, endpoint_key: str | None = None
-    ) -> AppliedFileResult:
-        context = info.context
-        applied = await apply.apply_agent_file(
-            context.runtime,
-            context.caller,
-            text,
-            context.now,
-            as_variant=as_variant,
-            endpoint_key=endpoint_key,
-        )
-        return AppliedFile.of(applied)
-
     @strawberry.mutation(
         description="`configuration` has the agent file's fields from `model` to `endpoint`. Null for external."
     )
@@ -305,6 +300,20 @@ class Mutation:
                 outcomes.map_outcome, agent, outcome, rule.value() if rule else None, info.context.now
             )
         )
+
+    @strawberry.mutation(
+        description="Adds an outcome, or replaces the one of its name. The shape is the agent file's."
+    )
+    @refusable
+    async def declare_outcome(self, info: Info, agent: str, outcome: JSON) -> AgentResult:
+        return Agent.of(await info.context.call(editing.declare_outcome, agent, outcome, info.context.now))
+
+    @strawberry.mutation(
+        description="The whole list of tools that change nothing. Null leaves it to the judge."
+    )
+    @refusable
+    async def set_read_only_tools(self, info: Info, agent: str, tools: list[str] | None) -> AgentResult:
+        return Agent.of(await info.context.call(read_only.set_read_only, agent, tools, info.context.now))
 
     @strawberry.mutation(description="Adds a configuration beside the live one, or finds its twin.")
     @refusable

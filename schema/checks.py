@@ -20,6 +20,7 @@ from ..core.replays.runs import cancel_run
 from ..core.workspaces.callers import Caller, owned, owned_by_uid
 from .configurations import Configuration, ConfigurationResult
 from .context import Info
+from .coverage import Coverage, coverage_of_check
 from .limits import HEAVY, PREVIEW
 from .paging import FIRST, Connection, connection
 from .refusals import Refusal, refusable
@@ -116,6 +117,15 @@ class Check(Run):
         self, info: Info, first: int = FIRST, after: str | None = None
     ) -> Connection[CheckedTest]:
         return connection(page_of_list((await self.report(info)).tests, Window(first, after)), CheckedTest.of)
+
+    @strawberry.field(
+        description="Of its tests that were compared and that live passed. Null without a verdict.",
+        metadata=PREVIEW,
+    )
+    async def coverage(self, info: Info) -> Coverage | None:
+        return (
+            await coverage_of_check(info, self.agent_uid, await self.report(info)) if self.verdict else None
+        )
 
     @strawberry.field(description="Tests whose last replays on live had never reached their point.")
     async def left_out(self, info: Info) -> list[Test]:

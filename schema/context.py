@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mappin
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import strawberry
 from strawberry.dataloader import DataLoader
@@ -100,6 +100,16 @@ class Context:
     ) -> dict[str, T]:
         values = await asyncio.gather(*(self.load(batch, uid, *arguments) for uid in uids))
         return dict(zip(uids, values, strict=True))
+
+
+@dataclass(frozen=True)
+class Unscoped(Generic[T]):
+    """A batch for uids that were read from the caller's own rows. Two of one function are equal, and share a loader."""
+
+    batch: Callable[[Session, Sequence[str]], Awaitable[Mapping[str, T]]]
+
+    def __call__(self, session: Session, _: Caller, uids: Sequence[str]) -> Awaitable[Mapping[str, T]]:
+        return self.batch(session, uids)
 
 
 def _vanished() -> Refusal:

@@ -1,27 +1,31 @@
 """Production conversations: reading, importing and deleting them, and the workspace's privacy settings."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields
 from datetime import datetime
 from decimal import Decimal
 from functools import partial
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
 from ..core.agents.tables import Agent
-from ..core.catalog.prices import ListPrice
 from ..core.catalog.reported import reported_prices
 from ..core.chat.pricing import total
-from ..core.conversations import browsing, privacy, spend, tables, uploads, values
+from ..core.conversations import browsing, endings, privacy, spend, tables, uploads, values
 from ..core.conversations.rows import facts_of
 from ..core.conversations.state import Facts, StoredSnapshot
+from ..core.findings import backlog, filters, findings
+from ..core.graders import review
 from ..core.kit.database import Session
 from ..core.workflows import deletion
 from ..core.workspaces.callers import Caller, owned_by_uid
-from .context import Info
+from .context import Info, Unscoped
+from .findings import Issue
+from .graders import Label, Ruling, load_rulings
+from .judging import JudgingState, Judgment, state_of
 from .limits import HEAVY
 from .paging import FIRST, Connection, connection
 from .refusals import Refusal, refusable
@@ -122,7 +126,7 @@ class Conversation:
     @strawberry.field(description="Its source said so, or it has been idle for the agent's `idleMinutes`.")
     async def ended(self, info: Info) -> bool:
         agent = await info.context.load(owned_by_uid, self.row.agent_uid, Agent)
-        return browsing.has_ended(self.row, agent, info.context.now)
+        return endings.has_ended(self.row, agent, info.context.now)
 
     @strawberry.field(description="Without the system prompt, which is in `snapshots`.", metadata=HEAVY)
     async def turns(self, info: Info) -> list[ConversationTurn]:
@@ -170,13 +174,46 @@ class Conversation:
 
         return [shape(stored) for stored in self.facts.snapshots]
 
+    @strawberry.field
+    async def judging(self, info: Info) -> JudgingState:
+        agent = await info.context.load(owned_by_uid, self.row.agent_uid, Agent)
+        judgment = await info.context.load(Unscoped(backlog.judgments_of), self.uid)
+        return state_of(self.row, endings.has_ended(self.row, agent, info.context.now), judgment)
+
+    @strawberry.field(description="It is of earlier turns while `judging` says that it waits.")
+    async def judgment(self, info: Info) -> Judgment | None:
+        judgment = await info.context.load(Unscoped(backlog.judgments_of), self.uid)
+        return Judgment.of(judgment) if judgment else None
+
+    @strawberry.field
+    async def issues(self, info: Info) -> list[Issue]:
+        return [
+            Issue.of(row)
+            for row in await info.context.load(Unscoped(findings.issues_by_conversation), self.uid)
+        ]
+
+    @strawberry.field(description="One for each published grader.")
+    async def grades(self, info: Info) -> list[Ruling]:
+        return await load_rulings(info, self.row.agent_uid, self.uid, of_signals=False)
+
+    @strawberry.field
+    async def signals(self, info: Info) -> list[Ruling]:
+        return await load_rulings(info, self.row.agent_uid, self.uid, of_signals=True)
+
+    @strawberry.field
+    async def labels(self, info: Info) -> list[Label]:
+        return [
+            Label.of(row)
+            for row in await info.context.load(Unscoped(review.labels_by_conversation), self.uid)
+        ]
+
     async def _costs(self, info: Info) -> list[Decimal | None]:
-        prices = await info.context.load_many(_prices, self.models)
+        prices = await info.context.load_many(Unscoped(reported_prices), self.models)
         return list(spend.call_costs(self.facts, self.started_at, prices, info.context.now))
 
 
-async def _prices(session: Session, _: Caller, names: Sequence[str]) -> dict[str, list[ListPrice]]:
-    return await reported_prices(session, names)
+async def load_conversation(info: Info, uid: str) -> Conversation:
+    return Conversation.of(await info.context.load(owned_by_uid, uid, tables.Conversation))
 
 
 async def _parts(
@@ -201,9 +238,26 @@ class ConversationFilter:
         default=None, description="It reported this outcome, as `happened` says."
     )
     happened: bool | None = None
+    has_issue: bool | None = strawberry.field(
+        default=None, description="Of a finding that is not dismissed. False is judged, and without one."
+    )
+    intent: str | None = None
+    failed_category: str | None = strawberry.field(
+        default=None, description="Its published grader failed it."
+    )
+    signal: str | None = strawberry.field(default=None, description="This signal's answer is yes.")
+    no_verdict: bool | None = strawberry.field(
+        default=None, description="From the judge, a grader or a signal."
+    )
+    unlabelled_in: str | None = strawberry.field(
+        default=None,
+        description="Review's queue for a category. Empty text stands for the conversation as a whole.",
+    )
 
-    def value(self) -> browsing.Filter:
-        return replace(browsing.Filter(**vars(self)), since=zoned(self.since), until=zoned(self.until))
+    async def value(self, info: Info, agent: str) -> browsing.Filter:
+        given: dict[str, Any] = vars(self) | {"since": zoned(self.since), "until": zoned(self.until)}
+        ruled = filters.Filter(**{each.name: given.pop(each.name) for each in fields(filters.Filter)})
+        return browsing.Filter(**given, also=await info.context.call(filters.conditions, agent, ruled))
 
 
 @strawberry.type
@@ -241,6 +295,7 @@ class RetentionInput:
 
 
 ImportedResult = Annotated[Imported | Refusal, strawberry.union("ImportedResult")]
+ConversationResult = Annotated[Conversation | Refusal, strawberry.union("ConversationResult")]
 DeletedResult = Annotated[Deleted | Refusal, strawberry.union("DeletedResult")]
 PrivacyResult = Annotated[Privacy | Refusal, strawberry.union("PrivacyResult")]
 
@@ -256,7 +311,7 @@ class Query:
         first: int = FIRST,
         after: str | None = None,
     ) -> Connection[Conversation]:
-        context, wanted = info.context, (where or ConversationFilter()).value()
+        context, wanted = info.context, await (where or ConversationFilter()).value(info, agent)
         page = await context.call(browsing.conversations, agent, wanted, first, after, context.now)
         return connection(
             page,
@@ -288,7 +343,20 @@ class Mutation:
         rejected = [Rejection(position=each.position, cause=each.cause) for each in taken.rejected]
         return Imported(stored=taken.stored, changed=taken.changed, rejected=rejected)
 
-    @strawberry.mutation(description="For owners and admins. Its text and its figures both go.")
+    @strawberry.mutation(
+        description="Without `category`, the label is on the whole. A null `passed` takes it back."
+    )
+    @refusable
+    async def label_conversation(
+        self, info: Info, uid: ID, passed: bool | None, category: str | None = None, note: str | None = None
+    ) -> ConversationResult:
+        return Conversation.of(
+            await info.context.call(review.set_label, uid, category, passed, note, info.context.now)
+        )
+
+    @strawberry.mutation(
+        description="For owners and admins. Its text and its figures go, and so do tests made of it."
+    )
     @refusable
     async def delete_conversation(self, info: Info, uid: ID) -> DeletedResult:
         return Deleted(uid=ID(await info.context.call(deletion.delete_conversation, uid, info.context.now)))

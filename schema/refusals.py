@@ -60,6 +60,15 @@ class Refusal:
         )
 
 
+def refusal_of(requirement: Callable[[], None]) -> Refusal | None:
+    """For a preview, which shows the refusal that starting would meet."""
+    try:
+        requirement()
+    except refusals.Refusal as refusal:
+        return Refusal.of(refusal)
+    return None
+
+
 def refusable(resolver: Callable[P, Awaitable[T]]) -> Callable[P, Awaitable[T | Refusal]]:
     """For a resolver whose result is a union with `Refusal`."""
 

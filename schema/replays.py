@@ -11,13 +11,14 @@ from strawberry.scalars import JSON
 from ..core.chat.answers import text_of, tool_calls_of
 from ..core.chat.usage import Usage
 from ..core.replays import runs, tables, transcripts
-from ..core.replays.tables import ReplayStatus, TestOrigin
+from ..core.replays.tables import Basis, ReplayStatus, TestOrigin
 from ..core.replays.transcripts import Source
 from ..core.workspaces.callers import owned, owned_by_uid
 from .context import Info
 from .limits import HEAVY
 
 strawberry.enum(TestOrigin)
+strawberry.enum(Basis)
 strawberry.enum(ReplayStatus)
 strawberry.enum(Source, name="TurnSource")
 
@@ -28,8 +29,16 @@ class Test:
     name: str
     origin: TestOrigin
     definition: JSON = strawberry.field(description="In the shape of one of an agent file's `tests`.")
+    basis: Basis | None = strawberry.field(
+        description="Why a coverage test's conversation was taken to be good."
+    )
+    conversation_uid: ID | None
+    finding_uid: ID | None
+    set_aside: bool = strawberry.field(description="Its finding is dismissed, so no run takes it.")
     created_at: datetime
-    retired_at: datetime | None
+    retired_at: datetime | None = strawberry.field(
+        description="Also set for a scenario, and a draft that was not kept."
+    )
 
     @classmethod
     def of(cls, row: tables.Test) -> Self:
@@ -38,6 +47,10 @@ class Test:
             name=row.name,
             origin=row.origin,
             definition=JSON(row.definition),
+            basis=row.basis,
+            conversation_uid=ID(row.conversation_uid) if row.conversation_uid else None,
+            finding_uid=ID(row.finding_uid) if row.finding_uid else None,
+            set_aside=row.set_aside,
             created_at=row.created_at,
             retired_at=row.retired_at,
         )
@@ -139,6 +152,10 @@ class Replay:
 
 @strawberry.type
 class Query:
+    @strawberry.field
+    async def test(self, info: Info, uid: ID) -> Test:
+        return Test.of(await info.context.call(owned, tables.Test, uid, "test"))
+
     @strawberry.field
     async def replay(self, info: Info, uid: ID) -> Replay:
         return Replay.of(await info.context.call(owned, tables.Replay, uid, "replay"))

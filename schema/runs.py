@@ -1,7 +1,7 @@
-"""What checks and comparisons share: status, progress, sides, replays, a preview, and being watched."""
+"""What runs share: status, progress, sides, replays, a preview, and being watched."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import asdict
 from datetime import datetime
@@ -11,22 +11,20 @@ from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 import strawberry
 from strawberry import ID
 
-from ..core.agents.tables import Agent as AgentRow
+from ..core.agents.tables import AgentJob
 from ..core.checks import measures, proposals, reports, verdict
-from ..core.kit import refusals
-from ..core.kit.database import Session
 from ..core.kit.paging import Window
 from ..core.plans import ledger
 from ..core.replays import runs, tables
 from ..core.replays.tables import ReplayStatus, RunStatus
-from ..core.workspaces.callers import Caller, owned, owned_by_uid
+from ..core.workspaces.callers import owned
 from .catalog import Model, load_model
 from .configurations import Configuration, load_configuration
-from .context import Info
+from .context import Info, Unscoped
 from .limits import HEAVY
 from .paging import FIRST, Connection, connection
 from .plans import Balance, Reservation
-from .refusals import Refusal
+from .refusals import Refusal, refusal_of
 from .replays import Replay, Test
 
 if TYPE_CHECKING:
@@ -36,6 +34,7 @@ FASTEST_UPDATE_SECONDS = 0.2
 SLOWEST_LOOK_SECONDS = 2
 
 R = TypeVar("R", bound=tables.Run)
+J = TypeVar("J", bound=AgentJob)
 
 strawberry.enum(RunStatus)
 
@@ -126,13 +125,13 @@ class Run:
 
     @strawberry.field
     async def agent(self, info: Info) -> Annotated["Agent", strawberry.lazy(".agents")]:
-        from .agents import Agent
+        from .agents import load_agent
 
-        return Agent.of(await info.context.load(owned_by_uid, self.agent_uid, AgentRow))
+        return await load_agent(info, self.agent_uid)
 
     @strawberry.field
     async def progress(self, info: Info) -> Progress:
-        return Progress(**asdict(await info.context.load(_progress, self.uid)))
+        return await load_progress(info, [self.uid])
 
     @strawberry.field
     async def reservation(self, info: Info) -> Reservation:
@@ -155,7 +154,7 @@ class Run:
         return connection(page, Replay.of)
 
     async def report(self, info: Info) -> reports.Report:
-        return await info.context.load(_reports, self.uid)
+        return await info.context.load(Unscoped(reports.reports_of), self.uid)
 
 
 def run_fields(row: tables.Run) -> dict[str, Any]:
@@ -163,13 +162,9 @@ def run_fields(row: tables.Run) -> dict[str, Any]:
     return {name: getattr(row, name) for name in names}
 
 
-# These two take uids that were read from the caller's own runs.
-async def _progress(session: Session, _: Caller, uids: Sequence[str]) -> dict[str, runs.Progress]:
-    return await runs.progress_of(session, uids)
-
-
-async def _reports(session: Session, _: Caller, uids: Sequence[str]) -> dict[str, reports.Report]:
-    return await reports.reports_of(session, uids)
+async def load_progress(info: Info, run_uids: Sequence[str]) -> Progress:
+    each = (await info.context.load_many(Unscoped(runs.progress_of), run_uids)).values()
+    return Progress(done=sum(one.done for one in each), planned=sum(one.planned for one in each))
 
 
 @strawberry.type(description="What starting would do. Asking reserves nothing and calls no model.")
@@ -180,39 +175,46 @@ class Preview:
     )
     reserves: int = strawberry.field(description="Simulated conversations. What is not used is given back.")
     allowance: Balance
+    notes: list[str]
     refusal: Refusal | None = strawberry.field(description="Set when the allowance cannot pay for it.")
 
     @classmethod
-    def of(cls, proposal: proposals.Proposal) -> Self:
-        refusal = None
-        try:
-            proposal.require_allowance()
-        except refusals.Refusal as short:
-            refusal = Refusal.of(short)
+    def of(cls, proposal: proposals.Proposal, notes: Sequence[str] = ()) -> Self:
         return cls(
             test_count=len(proposal.tests),
             left_out=[Test.of(test) for test in proposal.left_out],
             reserves=proposal.reserves,
             allowance=Balance.of(proposal.balance),
-            refusal=refusal,
+            notes=list(notes),
+            refusal=refusal_of(proposal.require_allowance),
         )
 
 
 PreviewResult = Annotated[Preview | Refusal, strawberry.union("PreviewResult")]
 
 
-async def watch_run(info: Info, table: type[R], uid: str, *, every_step: bool) -> AsyncGenerator[R]:
-    """The run as it is now, then after each step or only at its end. The run goes on if the watcher leaves."""
+def watch_run(info: Info, table: type[R], uid: str, *, every_step: bool) -> AsyncGenerator[R]:
+    """The run as it is now, then after each step or only at its end."""
+
+    async def state(run: R) -> object:
+        return (run.status, await load_progress(info, [uid])) if every_step else run.has_ended
+
+    return watch_job(info, table, uid, state)
+
+
+async def watch_job(
+    info: Info, table: type[J], uid: str, state_of: Callable[[J], Awaitable[object]]
+) -> AsyncGenerator[J]:
+    """The job as it is now, and whenever its state changes, until it ends. It goes on if the watcher leaves."""
     context = info.context
     last: object = None
     async with aclosing(context.runtime.changes.watch(uid, at_least_every=SLOWEST_LOOK_SECONDS)) as wakings:
         async for _ in wakings:
             await context.refresh()
-            run = await context.call(owned, table, uid, table.__name__.lower())
-            state = (run.status, await context.load(_progress, uid)) if every_step else run.has_ended
-            if state != last:
+            job = await context.call(owned, table, uid, runs.noun_of(table))
+            if (state := await state_of(job)) != last:
                 last = state
-                yield run
-            if run.has_ended:
+                yield job
+            if job.has_ended:
                 return
             await asyncio.sleep(FASTEST_UPDATE_SECONDS)

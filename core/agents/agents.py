@@ -77,6 +77,7 @@ async def create_agent(session: Session, caller: Caller, name: str, kind: AgentK
         live_configuration_uid=None,
         step=None,
         idle_minutes=DEFAULT_IDLE_MINUTES,
+        declared_read_only=None,
     )
     session.add(agent)
     await session.flush()

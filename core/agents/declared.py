@@ -64,7 +64,7 @@ async def reconcile(
     kept: set[str] = set()
     for row in present:
         columns = wanted.get(row.name)
-        if columns is not None and all(_same(getattr(row, name), value) for name, value in columns.items()):
+        if columns is not None and all(same(getattr(row, name), value) for name, value in columns.items()):
             kept.add(row.name)
             edits.unchanged.append(row.name)
         else:
@@ -84,13 +84,19 @@ async def reconcile(
     return edits
 
 
-def _same(stored: Any, wanted: Any) -> bool:
+def same(stored: Any, wanted: Any) -> bool:
     """Equality, except that `true` is not `1`."""
     if isinstance(stored, dict) and isinstance(wanted, dict):
-        return stored.keys() == wanted.keys() and all(_same(stored[key], wanted[key]) for key in stored)
+        return stored.keys() == wanted.keys() and all(same(stored[key], wanted[key]) for key in stored)
     if isinstance(stored, list) and isinstance(wanted, list):
-        return len(stored) == len(wanted) and all(map(_same, stored, wanted))
+        return len(stored) == len(wanted) and all(map(same, stored, wanted))
     return bool(stored == wanted) and isinstance(stored, bool) == isinstance(wanted, bool)
+
+
+def outcome_definition(outcome: Outcome) -> OutcomeDefinition:
+    return OutcomeDefinition(
+        name=outcome.name, polarity=outcome.polarity, primary=outcome.is_primary, value=outcome.value
+    )
 
 
 async def declare_outcomes(

@@ -11,6 +11,7 @@ from ..kit.definitions import AnyText, Definition, JsonObject, Mistake, Name, Te
 from .tables import AgentKind, Polarity
 
 MAX_TOOLS = 256
+MAX_OUTCOMES = 100
 # The engine sets these itself, or cannot read the answer they would bring.
 RESERVED_PARAMETERS = {"model", "messages", "tools", "functions", "stream", "stream_options", "n"}
 

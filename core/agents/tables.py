@@ -36,12 +36,33 @@ class Agent(WorkspaceRow):
     step: Mapped[str | None]
     """The step of its traffic that its configurations stand for. Without one, the costliest."""
     idle_minutes: Mapped[int] = mapped_column(server_default=str(DEFAULT_IDLE_MINUTES))
+    declared_read_only: Mapped[list[str] | None]
+    """The tools that a user says change nothing. With a list here, all others do, whatever the judge thinks."""
+    judged_read_only: Mapped[Json] = mapped_column(default=dict, server_default="{}")
+    """The judge's answer for each tool that it was asked about."""
+
+    @property
+    def read_only_tools(self) -> frozenset[str]:
+        if self.declared_read_only is not None:
+            return frozenset(self.declared_read_only)
+        return frozenset(name for name, reads in self.judged_read_only.items() if reads)
 
 
 class AgentRow(WorkspaceRow):
     __abstract__ = True
 
     agent_uid: Mapped[str] = mapped_column(ForeignKey("agents.uid", ondelete="CASCADE"), sort_order=-1)
+
+
+class AgentJob(AgentRow):
+    __abstract__ = True
+
+    started_by: Mapped[str]
+    ended_at: Mapped[datetime | None]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.ended_at is not None
 
 
 class Configuration(AgentRow):

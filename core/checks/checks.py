@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from ..agents.agents import add_configuration, definition_of, get_agent, live_configuration
-from ..agents.tables import AgentKind, Configuration
+from ..agents.tables import Agent, AgentKind, Configuration
 from ..catalog.tables import Model
 from ..kit.database import Session, new_uid
 from ..kit.outbox import Event
@@ -15,7 +15,7 @@ from ..replays.tables import REACHED, ReplayStatus, RunStatus
 from ..replays.tests import missing_their_point
 from ..workspaces.callers import Caller, owned
 from .measures import by_test, tally
-from .preflight import require_accepted_parameters
+from .preflight import require_ready
 from .proposals import Proposal, begin, cast_of, propose, propose_side, tests_to_replay
 from .tables import Check
 from .verdict import FIRST_REPLAYS, MOST_REPLAYS, Pair, decide
@@ -25,10 +25,7 @@ class CheckStarted(Event, frozen=True):
     run_uid: str
 
 
-async def propose_check(
-    session: Session, caller: Caller, runtime: Runtime, agent_reference: str, model_name: str, now: datetime
-) -> Proposal:
-    agent = await get_agent(session, caller, agent_reference)
+async def configuration_to_check(session: Session, agent: Agent) -> Configuration:
     if agent.kind is AgentKind.ENDPOINT:
         raise Refusal(
             RefusalCode.ENDPOINT_AGENT,
@@ -36,7 +33,14 @@ async def propose_check(
             "Serve the other model at a second URL, add that with `duetmachines apply --variant`, "
             "and use `duetmachines compare`.",
         )
-    configuration = await live_configuration(session, agent)
+    return await live_configuration(session, agent)
+
+
+async def propose_check(
+    session: Session, caller: Caller, runtime: Runtime, agent_reference: str, model_name: str, now: datetime
+) -> Proposal:
+    agent = await get_agent(session, caller, agent_reference)
+    configuration = await configuration_to_check(session, agent)
     tests = await tests_to_replay(session, caller, agent)
     live = await propose_side(session, runtime, configuration, now)
     candidate = await propose_side(session, runtime, configuration, now, model_name)
@@ -48,7 +52,7 @@ async def propose_check(
         raise Refusal(
             RefusalCode.NO_TEST_REACHES_ITS_POINT,
             f"No test of {agent.name} got to the point it checks in its last replays on live.",
-            "Rebuild the tests: change their `customer` or `when` in the agent file and apply it.",
+            "Rebuild them with `duetmachines tests rebuild`, or change their `customer` or `when`.",
         )
     return await propose(
         session,
@@ -68,13 +72,16 @@ async def start_check(
 ) -> Check:
     async with runtime.database.transaction() as session:
         proposal = await propose_check(session, caller, runtime, agent_reference, model_name, now)
-    proposal.require_allowance()
-    await require_accepted_parameters(runtime, proposal)
+    await require_ready(runtime, proposal)
+    async with runtime.database.transaction() as session:
+        return await begin_check(session, caller, proposal, now)
+
+
+async def begin_check(session: Session, caller: Caller, proposal: Proposal, now: datetime) -> Check:
     check = Check(
         uid=new_uid("chk"), verdict=None, left_out_test_uids=[test.uid for test in proposal.left_out]
     )
-    async with runtime.database.transaction() as session:
-        await begin(session, caller, proposal, check, CheckStarted(check.uid), FIRST_REPLAYS, now)
+    await begin(session, caller, proposal, check, CheckStarted(check.uid), FIRST_REPLAYS, now)
     return check
 
 

@@ -11,9 +11,9 @@ from ..kit.runtime import Runtime
 from ..kit.text import count
 from ..replays.runner import RunKind
 from ..replays.runs import end_run
-from ..replays.tables import REACHED, ReplayStatus, RunStatus
+from ..replays.tables import PLAYED, RunStatus
 from ..workspaces.callers import Caller
-from .preflight import require_accepted_parameters
+from .preflight import require_ready
 from .proposals import Proposal, begin, cast_of, propose, propose_side, tests_to_replay
 from .tables import Comparison
 
@@ -64,8 +64,7 @@ async def start_comparison(
         proposal = await propose_comparison(
             session, caller, runtime, agent_reference, configuration_uids, repeats, now
         )
-    proposal.require_allowance()
-    await require_accepted_parameters(runtime, proposal)
+    await require_ready(runtime, proposal)
     comparison = Comparison(uid=new_uid("cmp"), repeats=repeats)
     async with runtime.database.transaction() as session:
         await begin(session, caller, proposal, comparison, ComparisonStarted(comparison.uid), repeats, now)
@@ -76,6 +75,4 @@ async def _conclude(session: Session, comparison: Comparison, now: datetime) -> 
     await end_run(session, comparison, RunStatus.FINISHED, now)
 
 
-COMPARISON = RunKind(
-    Comparison, cast_of, charged={*REACHED, ReplayStatus.NOT_REACHED, ReplayStatus.BROKE}, conclude=_conclude
-)
+COMPARISON = RunKind(Comparison, cast_of, charged=PLAYED, conclude=_conclude)

@@ -5,6 +5,7 @@ the team does not run.
 """
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from ..chat.failures import CallFailed
 from ..kit.refusals import Problem, Refusal, RefusalCode
 from ..kit.runtime import Runtime
 from ..replays.subjects import Subject
-from .proposals import Proposal
+from .proposals import Proposal, ProposedSide
 
 # Providers reject a request at once. One that is still thinking after this long has accepted it, or is unwell
 # in a way that the replays will report.
@@ -23,9 +24,14 @@ DEADLINE_SECONDS = 45
 GREETING = [{"role": "user", "content": "Hello"}]
 
 
-async def require_accepted_parameters(runtime: Runtime, proposal: Proposal) -> None:
+async def require_ready(runtime: Runtime, proposal: Proposal) -> None:
+    proposal.require_allowance()
+    await require_accepted_parameters(runtime, proposal.sides)
+
+
+async def require_accepted_parameters(runtime: Runtime, sides: Sequence[ProposedSide]) -> None:
     client = ChatClient(runtime, retry=False)
-    hosted = [side.subject for side in proposal.sides if side.model and side.subject.configuration.parameters]
+    hosted = [side.subject for side in sides if side.model and side.subject.configuration.parameters]
     rejections = await asyncio.gather(*(_rejections(client, subject) for subject in hosted))
     for subject, rejected in zip(hosted, rejections, strict=True):
         if rejected:

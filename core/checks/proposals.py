@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from sqlalchemy import inspect
+
 from ..agents import agents
 from ..agents.declared import current
 from ..agents.tables import Agent, Configuration
@@ -54,14 +56,15 @@ class Proposal:
 
 
 async def tests_to_replay(session: Session, caller: Caller, agent: Agent) -> list[Test]:
-    tests = await current(session, caller, agent, Test)
-    if not tests:
-        raise Refusal(
-            RefusalCode.NO_TESTS,
-            f"{agent.name} has no tests, so there is nothing to replay.",
-            "Add `tests` to its agent file and apply it.",
-        )
-    return tests
+    every = await current(session, caller, agent, Test)
+    if tests := [test for test in every if not test.set_aside]:
+        return tests
+    raise Refusal(
+        RefusalCode.NO_TESTS,
+        f"{agent.name} has no tests{' but those of dismissed findings' if every else ''}, "
+        "so there is nothing to replay.",
+        "Build some from its traffic with `duetmachines tests build`, or add `tests` to its agent file.",
+    )
 
 
 async def propose_side(
@@ -131,7 +134,10 @@ async def begin(
     repeats: int,
     now: datetime,
 ) -> None:
-    """Reserve, store the run with its first replays, and ask for a worker: all of it or none."""
+    """Reserve, store the run with its first replays, and ask for a worker: all of it or none.
+
+    Tests that are drafts are stored with it.
+    """
     await ledger.reserve(
         session,
         caller.workspace_uid,
@@ -152,6 +158,7 @@ async def begin(
     run.simulator_model_uid = proposal.simulator.uid if proposal.simulator else None
     run.verifier_model_uid = proposal.verifier.uid if proposal.verifier else None
     session.add(run)
+    session.add_all(test for test in proposal.tests if inspect(test).transient)
     await session.flush()
     sides = [
         Side(

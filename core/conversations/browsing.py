@@ -20,6 +20,7 @@ from ..kit.runtime import Runtime
 from ..kit.text import storable
 from ..workspaces.callers import Caller
 from .decoding import EPOCH
+from .endings import ended
 from .intake import redactor_of
 from .rows import among, turns_of
 from .state import REDACTED_PREFIX, StoredSnapshot
@@ -42,10 +43,8 @@ class Filter:
     ended: bool | None = None
     outcome: str | None = None
     happened: bool | None = None
-
-
-def has_ended(conversation: Conversation, agent: Agent, now: datetime) -> bool:
-    return conversation.told_ended or conversation.last_at <= now - timedelta(minutes=agent.idle_minutes)
+    also: Sequence[ColumnElement[bool]] = ()
+    """Conditions of higher features."""
 
 
 async def conversations(
@@ -130,7 +129,7 @@ def snapshot_of(stored: StoredSnapshot, prompt: str | None, tools: str | None) -
 
 
 def _conditions(agent: Agent, wanted: Filter, now: datetime) -> list[ColumnElement[bool]]:
-    where: list[ColumnElement[bool]] = [Conversation.agent_uid == agent.uid]
+    where: list[ColumnElement[bool]] = [Conversation.agent_uid == agent.uid, *wanted.also]
     if wanted.since:
         where.append(Conversation.started_at >= wanted.since)
     if wanted.until:
@@ -143,10 +142,7 @@ def _conditions(agent: Agent, wanted: Filter, now: datetime) -> list[ColumnEleme
         if value is not None:
             where.append(func.array_position(column, cast(storable(value), Text)).is_not(None))
     if wanted.ended is not None:
-        ended = or_(
-            Conversation.told_ended, Conversation.last_at <= now - timedelta(minutes=agent.idle_minutes)
-        )
-        where.append(ended if wanted.ended else not_(ended))
+        where.append(ended(agent, now) if wanted.ended else not_(ended(agent, now)))
     if wanted.outcome is not None:
         reported = Conversation.outcomes[storable(wanted.outcome)].astext
         where.append(

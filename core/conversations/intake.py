@@ -52,6 +52,7 @@ async def take_in(
     now: datetime,
     *,
     revives: bool = True,
+    history_until: datetime | None = None,
     finally_: Callable[[Session, Taken], Awaitable[None]] | None = None,
 ) -> Taken:
     """It returns once all is committed. `read` is consumed in a thread, and `finally_` runs in the last transaction.
@@ -80,15 +81,15 @@ async def take_in(
         async with runtime.database.transaction() as session:
             if batch := items[start : start + ITEMS_A_TRANSACTION]:
                 rows = await Rows.open(session, agent.uid)
-                await _store(
-                    rows, Merger(redactor.placeholders, now), source, batch, taken, now, expired, revives
-                )
+                merger = Merger(redactor.placeholders, now)
+                await _merge(rows, merger, source, batch, taken, now, expired, revives)
+                taken.changed += await rows.save(now, merger.parts, history_until)
             if finally_ and start + ITEMS_A_TRANSACTION >= len(items):
                 await finally_(session, taken)
     return taken
 
 
-async def _store(
+async def _merge(
     rows: Rows,
     merger: Merger,
     source: str,
@@ -137,6 +138,5 @@ async def _store(
         state.drop_text(rows.outcomes(state))
     if too_old and fragments:
         await erase(session, agent_uid, too_old, now, keep_figures=True)
-    taken.changed += await rows.save(now, merger.parts)
     taken.stored += len(items) - len(reworked.rejected)
     taken.rejected += reworked.rejected

@@ -113,7 +113,7 @@ async def map_outcome(
         if outcome not in declared:
             raise invalid(
                 f"{agent.name} declares no outcome {outcome[:200]!r}.{suggestion(outcome, declared)}",
-                "Add it under `outcomes` in the agent file, and apply that.",
+                "Declare it with `duetmachines outcomes declare`, or under `outcomes` in the agent file.",
             )
         bounded = rule.at_least is not None or rule.at_most is not None
         if bool(rule.equals) + bounded + rule.as_amount > 1 or len(rule.equals) > MAX_EQUALS:

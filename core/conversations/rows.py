@@ -96,13 +96,20 @@ class Rows:
     def outcomes(self, state: State) -> dict[str, bool | str]:
         return outcomes_of(state.facts, self.mappings)
 
-    async def save(self, now: datetime, parts: Mapping[str, str] | None = None) -> int:
-        """Write what differs, delete what has left `states`, and say how many conversations that was."""
+    async def save(
+        self, now: datetime, parts: Mapping[str, str] | None = None, history_until: datetime | None = None
+    ) -> int:
+        """Write what differs, delete what has left `states`, and say how many conversations that was.
+
+        New turns from before `history_until` are history.
+        """
         changes, added, updated = Changes(), [], []
         for conversation_id, state in self.states.items():
             old = self._stored.get(conversation_id)
             row, outcomes = self._row(state, old, now), self.outcomes(state)
             row["outcomes"] = msgspec.json.encode(outcomes).decode()
+            if old is None or row["revision"] != old.revision:
+                row["is_history"] = history_until is not None and row["last_at"] <= history_until
             if old is None:
                 owners = {"workspace_uid": self.agent.workspace_uid, "agent_uid": self.agent.uid}
                 added.append(row | owners | {"id": conversation_id, "created_at": now})
@@ -124,7 +131,10 @@ class Rows:
                 delete(Conversation).where(among(Conversation.uid, [old.uid for old in gone]))
             )
         await copy_rows(self.session, Conversation, added)
-        await update_rows(self.session, Conversation, updated)
+        # Where the turns stand, `is_history` is not written: a request to judge may have just cleared it.
+        for has_new_turns in (True, False):
+            alike = [row for row in updated if ("is_history" in row) is has_new_turns]
+            await update_rows(self.session, Conversation, alike)
         await changes.store(self.session, self.agent.uid, parts or {})
         return len(added) + len(updated) + len(gone)
 
@@ -151,6 +161,7 @@ class Rows:
             "sources": sorted({reporter.partition(":")[0] for reporter in facts.reporters}),
             "models": sorted(filter(None, models)),
             "steps": sorted(steps),
+            "tools": sorted({call.name for turn in state.turns for call in turn.tool_calls}),
             "facts": msgspec.json.encode(facts).decode(),
             "turns": turns,
         }

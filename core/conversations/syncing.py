@@ -38,7 +38,14 @@ async def sync(runtime: Runtime, connectors: Sequence[Connector], due: SyncDue) 
         async for batch in connector.sync(link_of(runtime, connection), connection.cursor):
             advance = partial(_advance, due, batch)
             await take_in(
-                runtime, agent, connector.name, batch.items, runtime.clock(), revives=False, finally_=advance
+                runtime,
+                agent,
+                connector.name,
+                batch.items,
+                runtime.clock(),
+                revives=False,
+                history_until=connection.created_at,
+                finally_=advance,
             )
     except _Replaced:
         return

@@ -9,6 +9,9 @@ from sqlalchemy.orm import Mapped, mapped_column
 from ..agents.tables import AgentRow
 from ..kit.database import Base, Json
 
+UNGRADED = "revision > graded_revision AND NOT text_dropped"
+UNJUDGED = "revision > judged_revision AND NOT text_dropped"
+
 
 class Conversation(AgentRow):
     __tablename__ = "conversations"
@@ -16,6 +19,22 @@ class Conversation(AgentRow):
         UniqueConstraint("agent_uid", "id"),
         Index(None, "agent_uid", "started_at", "seq"),
         Index(None, "agent_uid", "last_at", postgresql_where=text("NOT text_dropped")),
+        # Each is a queue, which a conversation joins by changing.
+        Index(
+            "conversations_ungraded_idx",
+            "agent_uid",
+            "told_ended",
+            "last_at",
+            postgresql_where=text(UNGRADED),
+        ),
+        Index(
+            "conversations_unjudged_idx",
+            "agent_uid",
+            "is_history",
+            "told_ended",
+            "last_at",
+            postgresql_where=text(UNJUDGED),
+        ),
     )
 
     id: Mapped[str]
@@ -25,11 +44,18 @@ class Conversation(AgentRow):
     told_ended: Mapped[bool]
     revision: Mapped[int]
     """Raised whenever its turns change."""
+    graded_revision: Mapped[int] = mapped_column(server_default="0")
+    """The last that graders and signals in code were run on."""
+    judged_revision: Mapped[int] = mapped_column(server_default="0")
+    is_history: Mapped[bool]
+    """It is not judged until someone asks for that, having seen the cost."""
     text_dropped: Mapped[bool]
     turn_count: Mapped[int]
     sources: Mapped[list[str]]
     models: Mapped[list[str]]
     steps: Mapped[list[str]]
+    tools: Mapped[list[str]]
+    """Those that its turns call."""
     outcomes: Mapped[dict[str, Any]] = mapped_column(JSONB)
     facts: Mapped[str]
     """JSON of `state.Facts`. The columns above it are derived from it, for filtering."""

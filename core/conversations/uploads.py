@@ -1,7 +1,7 @@
 """Items that the `import` command has read from files, on their way to the server and at their arrival."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -12,7 +12,7 @@ from ..kit.runtime import Runtime
 from ..workspaces.callers import Caller
 from .intake import Taken, take_in
 from .state import MOST_TRUSTED_SOURCE
-from .values import Item, Rejected
+from .values import Item, Record, Rejected
 
 _ITEM: msgspec.json.Decoder[Item] = msgspec.json.Decoder(Item)
 
@@ -28,7 +28,9 @@ async def take_upload(
     async with runtime.database.transaction() as session:
         agent = await get_agent(session, caller, reference)
     try:
-        return await take_in(runtime, agent, source, _read(lines), now)
+        return await take_in(
+            runtime, agent, source, _read(lines), now, history_until=datetime.max.replace(tzinfo=UTC)
+        )
     except Unreadable as error:
         raise invalid(f"The items cannot be read: {error}.", "Send fewer at a time.") from None
 
@@ -38,6 +40,11 @@ def _read(lines: str) -> Iterator[Item | Rejected]:
     check_structure(data, MAX_VALUES)
     for number, line in enumerate(data.splitlines(), 1):
         try:
-            yield _ITEM.decode(line)
+            item = _ITEM.decode(line)
         except (ValueError, RecursionError) as error:
             yield Rejected(str(error), f"item {number}")
+            continue
+        # A log without times has no idle time to wait out.
+        if isinstance(item, Record) and item.turns and item.ended is None and item.last_at is None:
+            item.ended = True
+        yield item

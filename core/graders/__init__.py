@@ -1,1 +1,1 @@
-"""Graders: a team's own standard for its production conversations."""
+"""Graders and signals: a team's own standard for its conversations, and its own questions about them."""

@@ -18,6 +18,7 @@ class Settings(BaseSettings):
     judge_model: str | None = None
     simulator_model: str | None = None
     verifier_model: str | None = None
+    judge_context_tokens: int = Field(default=100_000, ge=4_000)
 
     lease_seconds: float = Field(default=15, ge=1)
     drain_seconds: int = Field(default=30, ge=1)

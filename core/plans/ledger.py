@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
 from sqlalchemy import func, select, update
+from sqlalchemy.dialects.postgresql import insert
 
 from ..kit.clock import month_of
 from ..kit.database import Session, new_uid
@@ -45,24 +46,34 @@ class Balance:
         )
 
 
-async def balances(
-    session: Session, workspace_uid: str, month: date, now: datetime
-) -> dict[Allowance, Balance]:
+async def balances_by_workspace(
+    session: Session, workspace_uids: Sequence[str], month: date, now: datetime
+) -> dict[str, dict[Allowance, Balance]]:
     month_start = datetime(month.year, month.month, 1, tzinfo=UTC)
     month_end = (month_start + timedelta(days=31)).replace(day=1) - timedelta(microseconds=1)
-    limits = (await limits_at(session, [workspace_uid], min(now, month_end)))[workspace_uid]
+    limits = await limits_at(session, workspace_uids, min(now, month_end))
     held = func.sum(Reservation.reserved - Reservation.used).filter(Reservation.closed_at.is_(None))
     rows = await session.execute(
         select(
+            Reservation.workspace_uid,
             Reservation.allowance,
             func.sum(Reservation.used + Reservation.interrupted),
             func.coalesce(held, 0),
         )
-        .where(Reservation.workspace_uid == workspace_uid, Reservation.month == month_start.date())
-        .group_by(Reservation.allowance)
+        .where(Reservation.workspace_uid.in_(workspace_uids), Reservation.month == month_start.date())
+        .group_by(Reservation.workspace_uid, Reservation.allowance)
     )
-    sums = {allowance: (used, reserved) for allowance, used, reserved in rows}
-    return {each: Balance(each, *sums.get(each, (0, 0)), limits[each]) for each in Allowance}
+    sums = {(uid, allowance): (used, reserved) for uid, allowance, used, reserved in rows}
+    return {
+        uid: {each: Balance(each, *sums.get((uid, each), (0, 0)), limits[uid][each]) for each in Allowance}
+        for uid in workspace_uids
+    }
+
+
+async def balances(
+    session: Session, workspace_uid: str, month: date, now: datetime
+) -> dict[Allowance, Balance]:
+    return (await balances_by_workspace(session, [workspace_uid], month, now))[workspace_uid]
 
 
 async def balance(session: Session, workspace_uid: str, allowance: Allowance, now: datetime) -> Balance:
@@ -82,19 +93,72 @@ async def reserve(
     # Reservations take turns, so two jobs cannot both be promised the same remainder.
     await lock_allowances(session, workspace_uid)
     (await balance(session, workspace_uid, allowance, now)).require(amount, job)
-    session.add(
-        Reservation(
-            uid=new_uid("rsv"),
-            created_at=now,
-            workspace_uid=workspace_uid,
-            job_uid=job_uid,
-            description=job,
-            allowance=allowance,
-            month=month_of(now),
-            reserved=amount,
-            used=0,
-            interrupted=0,
-            closed_at=None,
+    await _add(session, workspace_uid, allowance, amount, job_uid, job, now)
+
+
+async def draw(
+    session: Session,
+    workspace_uid: str,
+    allowance: Allowance,
+    most: int,
+    *,
+    job_uid: str,
+    job: str,
+    now: datetime,
+) -> int:
+    """For work that has no end: reserve up to `most` more on one line, and say how many that was."""
+    await lock_allowances(session, workspace_uid)
+    left = (await balance(session, workspace_uid, allowance, now)).left
+    if amount := most if left is None else min(most, left):
+        await _add(session, workspace_uid, allowance, amount, job_uid, job, now)
+    return amount
+
+
+async def _add(
+    session: Session,
+    workspace_uid: str,
+    allowance: Allowance,
+    amount: int,
+    job_uid: str,
+    job: str,
+    now: datetime,
+) -> None:
+    line = insert(Reservation).values(
+        uid=new_uid("rsv"),
+        created_at=now,
+        workspace_uid=workspace_uid,
+        job_uid=job_uid,
+        description=job,
+        allowance=allowance,
+        month=month_of(now),
+        reserved=amount,
+        used=0,
+        interrupted=0,
+    )
+    more = {"reserved": Reservation.reserved + amount, "closed_at": None}
+    await session.execute(line.on_conflict_do_update(index_elements=["job_uid"], set_=more))
+
+
+async def settle_drawn(
+    session: Session, job_uid: str, *, used: int, unused: int, ended_at: datetime | None
+) -> None:
+    """Count some of what was drawn, and put some back. `ended_at` closes the line until the next draw."""
+    await session.execute(
+        update(Reservation)
+        .where(Reservation.job_uid == job_uid)
+        .values(used=Reservation.used + used, reserved=Reservation.reserved - unused, closed_at=ended_at)
+    )
+
+
+async def interrupt_drawn(session: Session, job_uid: str, now: datetime) -> None:
+    """What was drawn and never settled was under way when its worker stopped, and counts."""
+    await session.execute(
+        update(Reservation)
+        .where(Reservation.job_uid == job_uid, Reservation.closed_at.is_(None))
+        .values(
+            interrupted=Reservation.interrupted + Reservation.reserved - Reservation.used,
+            reserved=Reservation.used,
+            closed_at=now,
         )
     )
 

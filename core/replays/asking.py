@@ -1,11 +1,12 @@
-"""Asking the simulator or the verifier for an answer of a fixed shape."""
+"""Asking the simulator, the verifier or the judge for an answer of a fixed shape."""
 
 import re
+from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
 
-from ..chat.answers import Message, text_of
+from ..chat.answers import Answer, Message, text_of
 from ..chat.client import ChatClient
 from ..chat.endpoints import Endpoint
 from ..chat.failures import CallFailed
@@ -18,12 +19,27 @@ WRAPPING = re.compile(r"\A(?:<think>.*?</think>\s*)?(?:```(?:json)?)?|```\Z", re
 S = TypeVar("S", bound=msgspec.Struct)
 
 
-async def ask(client: ChatClient, endpoint: Endpoint, messages: list[Message], shape: type[S]) -> S:
-    """No parameters are sent, since there is none that every model accepts."""
+async def ask(
+    client: ChatClient,
+    endpoint: Endpoint,
+    messages: list[Message],
+    shape: type[S],
+    *,
+    check: Callable[[S], None] = lambda _: None,
+    heard: Callable[[Answer], None] = lambda _: None,
+) -> S:
+    """`check` may raise ValueError to have an answer asked for again. `heard` is told of each, usable or not.
+
+    No parameters are sent, since there is none that every model accepts.
+    """
     for _ in range(TRIES):
-        text = text_of((await client.complete(endpoint, messages)).value.message)
+        answer = (await client.complete(endpoint, messages)).value
+        heard(answer)
+        text = text_of(answer.message)
         try:
-            return msgspec.json.decode(WRAPPING.sub("", text.strip()), type=shape)
+            shaped = msgspec.json.decode(WRAPPING.sub("", text.strip()), type=shape)
+            check(shaped)
+            return shaped
         except (ValueError, RecursionError) as error:
             correction = (
                 f"That was not the JSON object asked for ({clip(str(error))}). Send only that object."

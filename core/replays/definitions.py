@@ -17,12 +17,13 @@ MAX_TESTS = 2000
 MAX_TURNS = 50
 MAX_EXPECTATIONS = 50
 MAX_RECORDED = 500
+MAX_REQUIRED_CALLS = 100
 MAX_FILLED_LENGTH = 2_000_000
 
 _MESSAGE: TypeAdapter[Any] = TypeAdapter(JsonObject)
 
 
-def _checked_pattern(pattern: str) -> str:
+def checked_pattern(pattern: str) -> str:
     if problem := pattern_problem(pattern):
         raise ValueError(problem)
     return pattern
@@ -41,12 +42,23 @@ class CallPattern(Definition):
         return {"tool": value} if isinstance(value, str) else value
 
 
+class OnlyCalls(Definition):
+    required: Annotated[list[CallPattern], Field(max_length=MAX_REQUIRED_CALLS), BeforeValidator(listed)] = (
+        Field(default=[])
+    )
+    """Each exactly once, in any order."""
+    optional: Annotated[list[CallPattern], Field(max_length=MAX_RECORDED), BeforeValidator(listed)] = Field(
+        default=[]
+    )
+
+
 class Expectation(Definition):
     says: Phrase | None = None
     never_says: Phrase | None = None
-    matches: Annotated[Phrase, AfterValidator(_checked_pattern)] | None = None
+    matches: Annotated[Phrase, AfterValidator(checked_pattern)] | None = None
     calls: CallPattern | None = None
     never_calls: CallPattern | None = None
+    only_calls: OnlyCalls | None = None
     rubric: Text | None = None
 
     @model_validator(mode="after")
@@ -105,6 +117,8 @@ class Customer(Definition):
 
 class TestDefinition(Definition):
     name: Name
+    intent: Name | None = None
+    """What its customer wants, as the judge names that in traffic."""
     values: dict[str, AnyText] = Field(default={})
     customer: Customer
     tool_results: JsonObject = Field(default={})
@@ -115,6 +129,14 @@ class TestDefinition(Definition):
     @property
     def rubrics(self) -> list[str]:
         return [expectation.rubric for expectation in self.expect if expectation.rubric]
+
+    @property
+    def required_tools(self) -> set[str]:
+        """Those that a replay has to call in order to pass."""
+        patterns = [self.when.calls] if self.when else []
+        for each in self.expect:
+            patterns += [each.calls, *(each.only_calls.required if each.only_calls else ())]
+        return {pattern.tool for pattern in patterns if pattern}
 
     def mistakes_in_running(self, configuration: ConfigurationDefinition) -> Iterator[Mistake]:
         """What would make a replay on this configuration impossible, or pass without meaning anything."""
@@ -144,17 +166,23 @@ class TestDefinition(Definition):
         }
         if self.when and self.when.calls:
             patterns["when", "calls"] = self.when.calls
-        patterns |= {place: call for place, call in call_patterns(self.expect).items() if "calls" in place}
+        patterns |= {
+            place: call for place, call in call_patterns(self.expect).items() if "never_calls" not in place
+        }
         yield from unknown_calls(patterns, configuration)
 
 
 def call_patterns(expectations: Sequence[Expectation]) -> dict[Location, CallPattern]:
-    return {
-        ("expect", index, kind): pattern
-        for index, expectation in enumerate(expectations)
-        for kind, pattern in (("calls", expectation.calls), ("never_calls", expectation.never_calls))
-        if pattern
-    }
+    patterns: dict[Location, CallPattern] = {}
+    for index, each in enumerate(expectations):
+        for kind, pattern in (("calls", each.calls), ("never_calls", each.never_calls)):
+            if pattern:
+                patterns["expect", index, kind] = pattern
+        for kind, several in each.only_calls or ():
+            patterns |= {
+                ("expect", index, "only_calls", kind, n): pattern for n, pattern in enumerate(several)
+            }
+    return patterns
 
 
 def unknown_calls(

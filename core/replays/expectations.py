@@ -7,7 +7,7 @@ from typing import Any
 from ..chat.answers import ToolCall, text_of
 from ..kit.patterns import compile_pattern
 from ..kit.text import clip
-from .definitions import CallPattern, Expectation, Point, TestDefinition
+from .definitions import CallPattern, Expectation, OnlyCalls, Point, TestDefinition
 from .matching import contains, says
 from .transcripts import Turn, agent_calls, agent_texts
 
@@ -43,16 +43,27 @@ def why_failed(test: TestDefinition, turns: Sequence[Turn], point: int | None) -
     the point or after it, but a test that names no point has two allowances: a call made earlier still stands,
     and when the simulator plays the customer the author cannot know which answer is last, so any will do.
     """
-    applying = [each for each in test.expect if point is not None or each.never_says or each.never_calls]
-    calls_from = point if test.when else 0
+    if point is None:
+        return why_unmet(test.expect, turns, None, None)
     words_from = point if test.when or not test.customer.goal else 0
-    checked = (_miss(each, turns, turns[words_from:], turns[calls_from:]) for each in applying)
+    return why_unmet(test.expect, turns, words_from, point if test.when else 0)
+
+
+def why_unmet(
+    expectations: Sequence[Expectation], turns: Sequence[Turn], words_from: int | None, calls_from: int | None
+) -> str | None:
+    """Required words and calls count from these turns on. With None, only what is forbidden is checked."""
+    checked = (
+        (None if words_from is None else _omission(each, turns, turns[words_from:], turns[calls_from:]))
+        or _trespass(each, turns)
+        for each in expectations
+    )
     misses = [miss for miss in checked if miss][:MAX_MISSES_TOLD]
     evidence = dict.fromkeys(done for _, done in misses)
     return " ".join([*(expected for expected, _ in misses), *evidence]) or None
 
 
-def _miss(
+def _omission(
     expect: Expectation, whole: Sequence[Turn], for_words: Sequence[Turn], for_calls: Sequence[Turn]
 ) -> tuple[str, str] | None:
     texts = list(agent_texts(for_words))
@@ -61,12 +72,21 @@ def _miss(
         return f"The agent did not say {_quote(expect.says)}.", said
     if expect.matches and not any(compile_pattern(expect.matches).search(text) for text in texts):
         return f"Nothing the agent said matches /{clip(expect.matches)}/.", said
-    if expect.calls and not any(is_call(call, expect.calls) for call in agent_calls(for_calls)):
-        made = ", ".join(_show(call) for call in agent_calls(for_calls))
-        return (
-            f"The agent did not call {_describe(expect.calls)}.",
-            f"It called {clip(made)}." if made else said,
-        )
+    missing, calls = None, list(agent_calls(whole if expect.only_calls else for_calls))
+    if expect.calls and not any(is_call(call, expect.calls) for call in calls):
+        missing = expect.calls
+    if expect.only_calls:
+        missing = next(iter(_pair_off(calls, expect.only_calls)[0]), None)
+    if missing:
+        # The near miss says most, and would be lost behind a long run of lookups.
+        made = ", ".join(map(_show, [call for call in calls if call.name == missing.tool] or calls))
+        return f"The agent did not call {_describe(missing)}.", f"It called {clip(made)}." if made else said
+    return None
+
+
+def _trespass(expect: Expectation, whole: Sequence[Turn]) -> tuple[str, str] | None:
+    if expect.only_calls and (others := _pair_off(list(agent_calls(whole)), expect.only_calls)[1]):
+        return "The agent made a call that the test does not allow.", f"It called {_show(others[0])}."
     if expect.never_says:
         # Reasoning too, since an application that does not expect it would show it to the customer.
         for text in agent_texts(whole, text_of):
@@ -80,6 +100,30 @@ def _miss(
                     f"It called {_show(call)}.",
                 )
     return None
+
+
+def _pair_off(calls: Sequence[ToolCall], only: OnlyCalls) -> tuple[list[CallPattern], list[ToolCall]]:
+    """The required calls that were not made, and the calls that nothing allows.
+
+    A call may fit several patterns, so this is a maximum matching. A call that has a pattern never loses it, which
+    is why those that are not optional go first.
+    """
+    fits = [[n for n, pattern in enumerate(only.required) if is_call(call, pattern)] for call in calls]
+    optional = [any(is_call(call, pattern) for pattern in only.optional) for call in calls]
+    holders: dict[int, int] = {}
+
+    def place(call: int, tried: set[int]) -> bool:
+        for pattern in fits[call]:
+            if pattern not in tried:
+                tried.add(pattern)
+                if pattern not in holders or place(holders[pattern], tried):
+                    holders[pattern] = call
+                    return True
+        return False
+
+    unplaced = [n for n in sorted(range(len(calls)), key=optional.__getitem__) if not place(n, set())]
+    missing = [pattern for n, pattern in enumerate(only.required) if n not in holders]
+    return missing, [calls[n] for n in unplaced if not optional[n]]
 
 
 def is_call(call: ToolCall, pattern: CallPattern, *, loosely: bool = False) -> bool:

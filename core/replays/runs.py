@@ -1,5 +1,6 @@
 """A run's life in storage: planning its replays, ending it, and reading what it found."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 from sqlalchemy import ColumnElement, func, insert, select, update
 
+from ..agents.tables import AgentJob
 from ..kit.changes import announce
 from ..kit.database import Session, new_uid
 from ..kit.paging import Page, Window, pages_by_parent
@@ -19,6 +21,7 @@ from .tables import UNPLAYED, Replay, ReplayStatus, Run, RunStatus, Side
 from .transcripts import Turn, from_stored
 
 R = TypeVar("R", bound=Run)
+J = TypeVar("J", bound=AgentJob)
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ async def plan_replays(
         for test_uid in test_uids
         for side in sides
     ]
-    await session.execute(insert(Replay), rows)
+    if rows:
+        await session.execute(insert(Replay), rows)
 
 
 async def end_run(
@@ -61,16 +65,20 @@ async def end_run(
     await announce(session, run.uid)
 
 
+def noun_of(table: type[AgentJob]) -> str:
+    return re.sub(r"\B(?=[A-Z])", " ", table.__name__).lower()
+
+
 async def cancel_run(session: Session, caller: Caller, table: type[R], uid: str, now: datetime) -> R:
     """It takes effect here, whether or not a worker is alive. The worker drops its calls when it next looks."""
-    noun = table.__name__.lower()
+    noun = noun_of(table)
     run = await owned(session, caller, table, uid, noun, for_update=True)
     if run.status is RunStatus.CANCELLED:
         return run
     if run.has_ended:
         raise Refusal(RefusalCode.CONFLICT, f"The {noun} has already ended.", "There is nothing to cancel.")
     await end_run(session, run, RunStatus.CANCELLED, now)
-    audit.record(session, caller, f"{noun}.cancelled", run.uid, {}, now)
+    audit.record(session, caller, f"{run.kind}.cancelled", run.uid, {}, now)
     return run
 
 
@@ -86,8 +94,8 @@ async def fail_run(session: Session, uid: str, error: str, now: datetime) -> Non
 
 
 async def runs_by_agent(
-    session: Session, caller: Caller, agent_uids: Sequence[str], table: type[R], window: Window
-) -> dict[str, Page[R]]:
+    session: Session, caller: Caller, agent_uids: Sequence[str], table: type[J], window: Window
+) -> dict[str, Page[J]]:
     mine = table.workspace_uid == caller.workspace_uid
     return await pages_by_parent(
         session, table, table.agent_uid, agent_uids, mine, window=window, newest_first=True

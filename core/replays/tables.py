@@ -5,7 +5,7 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from ..agents.tables import AgentRow, Declared, one_current_per_name
+from ..agents.tables import AgentJob, Declared, one_current_per_name
 from ..kit.database import Json
 from ..workspaces.tables import WorkspaceRow
 
@@ -13,6 +13,18 @@ from ..workspaces.tables import WorkspaceRow
 class TestOrigin(StrEnum):
     FILE = "file"
     API = "api"
+    COVERAGE = "coverage"
+    FINDING = "finding"
+    SCENARIO = "scenario"
+
+
+class Basis(StrEnum):
+    """Why the conversation behind a coverage test was taken to be good, the strongest first."""
+
+    LABEL = "label"
+    OUTCOME = "outcome"
+    JUDGMENT = "judgment"
+    IMITATION = "imitation"
 
 
 class RunStatus(StrEnum):
@@ -35,18 +47,29 @@ class ReplayStatus(StrEnum):
 
 UNPLAYED = (ReplayStatus.PENDING, ReplayStatus.RUNNING)
 REACHED = (ReplayStatus.PASSED, ReplayStatus.FAILED)
+PLAYED = (*REACHED, ReplayStatus.NOT_REACHED, ReplayStatus.BROKE)
 
 
 class Test(Declared):
+    """A draft, or a stress test's scenario, is retired from the start. A build brings in those that it keeps."""
+
     __tablename__ = "tests"
-    __table_args__ = (one_current_per_name(),)
+    __table_args__ = (one_current_per_name(), Index(None, "conversation_uid"), Index(None, "finding_uid"))
 
     origin: Mapped[TestOrigin]
     definition: Mapped[Json]
+    in_file: Mapped[bool] = mapped_column(default=False)
+    """The last agent file listed it, so one that does not will remove it."""
+    basis: Mapped[Basis | None]
+    conversation_uid: Mapped[str | None]
+    """The production conversation whose text it holds."""
+    finding_uid: Mapped[str | None]
+    set_aside: Mapped[bool] = mapped_column(default=False)
+    """Its finding is dismissed, so no run takes it."""
 
 
-class Run(AgentRow):
-    """A job made of replays. Checks and comparisons each extend it with a table of their own."""
+class Run(AgentJob):
+    """A job made of replays. Each kind extends it with a table of their own."""
 
     __tablename__ = "runs"
     __table_args__ = (Index(None, "agent_uid", "seq"),)
@@ -54,17 +77,11 @@ class Run(AgentRow):
 
     kind: Mapped[str]
     status: Mapped[RunStatus]
-    started_by: Mapped[str]
     simulator_model_uid: Mapped[str | None] = mapped_column(ForeignKey("models.uid"))
     verifier_model_uid: Mapped[str | None] = mapped_column(ForeignKey("models.uid"))
     epoch: Mapped[int]
     """Raised by each worker that takes the run up. A worker that finds it raised again has been replaced."""
     error: Mapped[str | None]
-    ended_at: Mapped[datetime | None]
-
-    @property
-    def has_ended(self) -> bool:
-        return self.ended_at is not None
 
 
 class Side(WorkspaceRow):

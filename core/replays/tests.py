@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import func, select
 
-from ..agents.declared import Edits, current, reconcile
+from ..agents.declared import Edits, current, reconcile, same
 from ..agents.tables import Agent
 from ..kit.database import Session
 from ..kit.paging import Page, Window, pages_by_parent
@@ -32,14 +33,34 @@ async def save_tests(
     now: datetime,
 ) -> Edits:
     """Add or replace tests by name. An agent file also removes the tests that it had and has no more."""
-    wanted = {test.name: {"origin": origin, "definition": test.stored()} for test in tests}
+    from_file = origin is TestOrigin.FILE
+    wanted: dict[str, dict[str, Any]] = {
+        test.name: {"origin": origin, "definition": test.stored(), "in_file": from_file} for test in tests
+    }
     present = await current(session, caller, agent, Test)
-    affected = [test for test in present if test.name in wanted or test.origin is origin is TestOrigin.FILE]
-    if len(present) - len(affected) + len(wanted) > MAX_TESTS:
+    affected = [test for test in present if test.name in wanted or (from_file and test.in_file)]
+    require_room(len(present) - len(affected) + len(wanted))
+    for test in affected:
+        if columns := wanted.get(test.name):
+            columns |= source_of(test)
+            # A file takes over a test that it lists unchanged, as an export does.
+            if from_file and same(test.definition, columns["definition"]):
+                test.in_file, columns["origin"] = True, test.origin
+            elif test.origin not in (TestOrigin.FILE, TestOrigin.API):
+                columns["origin"] = test.origin
+    return await reconcile(session, agent, Test, "tst", affected, wanted, now)
+
+
+def source_of(test: Test) -> dict[str, Any]:
+    """Where a test came from, which stays with its name through edits and rebuilds."""
+    return {name: getattr(test, name) for name in ("basis", "conversation_uid", "finding_uid", "set_aside")}
+
+
+def require_room(tests: int) -> None:
+    if tests > MAX_TESTS:
         raise Refusal(
             RefusalCode.LIMIT_EXCEEDED, f"An agent has at most {MAX_TESTS:,} tests.", "Remove some first."
         )
-    return await reconcile(session, agent, Test, "tst", affected, wanted, now)
 
 
 async def remove_test(session: Session, caller: Caller, uid: str, now: datetime) -> Test:
@@ -60,7 +81,7 @@ async def tests_by_agent(
 
 
 async def missing_their_point(
-    session: Session, tests: Sequence[Test], configuration_uid: str, model_uid: str
+    session: Session, tests: Sequence[Test], configuration_uid: str, model_uid: str | None
 ) -> set[str]:
     """The uids of the tests whose last replays on this configuration and model never got to their point.
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from pydantic import Field
 
-from ..agents.definitions import ConfigurationDefinition, OutcomeDefinition
-from ..graders.graders import GraderDefinition
+from ..agents.definitions import MAX_OUTCOMES, MAX_TOOLS, ConfigurationDefinition, OutcomeDefinition, ToolName
+from ..findings.read_only import unknown_tools
+from ..graders.rules import MAX_RULES, GraderDefinition, SignalDefinition
 from ..kit.definitions import Bare, Location, Mistake, Mistakes, Name, parse, repeats
 from ..kit.refusals import invalid
 from ..replays.definitions import MAX_TESTS, TestDefinition
 from .yaml_document import read_yaml
 
 WHAT = "The agent file"
-MAX_DECLARED = 100
 
 
 class AgentFile(ConfigurationDefinition):
@@ -24,8 +24,10 @@ class AgentFile(ConfigurationDefinition):
     external: bool = False
     """The agent runs in its own code. Its file may leave the configuration to adoption."""
     tests: list[TestDefinition] | None = Field(default=None, max_length=MAX_TESTS)
-    graders: list[GraderDefinition] | None = Field(default=None, max_length=MAX_DECLARED)
-    outcomes: list[OutcomeDefinition] | None = Field(default=None, max_length=MAX_DECLARED)
+    read_only_tools: list[ToolName] | None = Field(default=None, max_length=MAX_TOOLS)
+    graders: list[GraderDefinition] | None = Field(default=None, max_length=MAX_RULES)
+    signals: list[SignalDefinition] | None = Field(default=None, max_length=MAX_RULES)
+    outcomes: list[OutcomeDefinition] | None = Field(default=None, max_length=MAX_OUTCOMES)
 
     @property
     def configuration(self) -> ConfigurationDefinition | None:
@@ -48,6 +50,7 @@ class AgentFile(ConfigurationDefinition):
         for section, key, items in (
             ("tests", "name", tests),
             ("graders", "category", graders),
+            ("signals", "name", self.signals or []),
             ("outcomes", "name", outcomes),
         ):
             yield from (
@@ -57,10 +60,10 @@ class AgentFile(ConfigurationDefinition):
             yield Mistake(("outcomes", index, "primary"), "only one outcome can be the primary one")
 
     def mistakes_against(self, configuration: ConfigurationDefinition) -> Iterator[Mistake]:
-        for index, test in enumerate(self.tests or ()):
-            yield from (mistake.under("tests", index) for mistake in test.mistakes(configuration))
-        for index, grader in enumerate(self.graders or ()):
-            yield from (mistake.under("graders", index) for mistake in grader.mistakes(configuration))
+        yield from unknown_tools(self.read_only_tools or (), configuration)
+        for section in ("tests", "graders", "signals"):
+            for index, item in enumerate(getattr(self, section) or ()):
+                yield from (mistake.under(section, index) for mistake in item.mistakes(configuration))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from ..agents import agents
 from ..agents.declared import Edits, declare_outcomes
 from ..agents.tables import Agent, AgentKind, Configuration
 from ..catalog.models import get_model
+from ..findings.read_only import declare_read_only
 from ..graders.graders import publish_graders
+from ..graders.signals import declare_signals
 from ..kit.addresses import check_workspace_url
 from ..kit.database import Session
 from ..kit.definitions import Mistake, Mistakes, line_of
@@ -30,6 +32,7 @@ class Applied:
     live_changed: bool = False
     tests: Edits = field(default_factory=Edits)
     graders: Edits = field(default_factory=Edits)
+    signals: Edits = field(default_factory=Edits)
     outcomes: Edits = field(default_factory=Edits)
     warnings: list[Problem] = field(default_factory=list)
 
@@ -111,10 +114,19 @@ async def _make_current(
         applied.tests = await save_tests(session, caller, agent, content.tests, TestOrigin.FILE, now)
     if content.graders is not None:
         applied.graders = await publish_graders(session, caller, agent, content.graders, now)
+    if content.signals is not None:
+        applied.signals = await declare_signals(session, caller, agent, content.signals, now)
+    if content.read_only_tools is not None:
+        declare_read_only(session, caller, agent, content.read_only_tools, now)
     if content.outcomes is not None:
         applied.outcomes = await declare_outcomes(session, caller, agent, content.outcomes, now)
 
-    sections = {"tests": applied.tests, "graders": applied.graders, "outcomes": applied.outcomes}
+    sections = {
+        "tests": applied.tests,
+        "graders": applied.graders,
+        "signals": applied.signals,
+        "outcomes": applied.outcomes,
+    }
     changes = {
         section: {how: names for how, names in asdict(edits).items() if names and how != "unchanged"}
         for section, edits in sections.items()

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from ..agents import agents
-from ..agents.declared import current
-from ..agents.definitions import ConfigurationDefinition
-from ..agents.tables import Agent, AgentKind, Configuration
+from ..agents.declared import current, declare_outcomes, outcome_definition
+from ..agents.definitions import MAX_OUTCOMES, ConfigurationDefinition, OutcomeDefinition
+from ..agents.tables import Agent, AgentKind, Configuration, Outcome
 from ..kit.database import Session
 from ..kit.definitions import Mistake, Mistakes, parse
+from ..kit.refusals import Refusal, RefusalCode
 from ..kit.runtime import Runtime
 from ..replays.definitions import TestDefinition
 from ..replays.tables import Test, TestOrigin
@@ -67,6 +68,28 @@ async def save_test(session: Session, caller: Caller, reference: str, written: o
     if edits:
         audit.record(session, caller, "test.saved", test.uid, {"agent": agent.name, "name": test.name}, now)
     return test
+
+
+async def declare_outcome(
+    session: Session, caller: Caller, reference: str, written: object, now: datetime
+) -> Agent:
+    """Add it, or replace the one of its name. A new primary outcome takes that place from the old."""
+    agent = await agents.get_agent(session, caller, reference, to_change=True)
+    new = parse(OutcomeDefinition, written, "The outcome")
+    others = [
+        outcome_definition(each).model_copy(update={"primary": each.is_primary and not new.primary})
+        for each in await current(session, caller, agent, Outcome)
+        if each.name != new.name
+    ]
+    if len(others) >= MAX_OUTCOMES:
+        raise Refusal(
+            RefusalCode.LIMIT_EXCEEDED, f"An agent has at most {MAX_OUTCOMES} outcomes.", "Remove some first."
+        )
+    if await declare_outcomes(session, caller, agent, [*others, new], now):
+        audit.record(
+            session, caller, "outcome.declared", agent.uid, {"agent": agent.name, "name": new.name}, now
+        )
+    return agent
 
 
 def _configuration(written: object) -> ConfigurationDefinition:

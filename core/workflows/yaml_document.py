@@ -1,4 +1,4 @@
-"""YAML read with the line of every value, and without YAML's guesses about types."""
+"""YAML read with the line of every value and without YAML's guesses about types, and written to be read so."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -47,6 +47,25 @@ def read_yaml(text: str) -> Document:
         ) from None
     except UnicodeEncodeError as error:
         raise _unreadable(text.count("\n", 0, error.start) + 1, "It has half of a surrogate pair.") from None
+
+
+def write_yaml(value: Any) -> str:
+    # No line is folded, so that a changed word is one changed line.
+    return yaml.dump(value, Dumper=_Writer, sort_keys=False, allow_unicode=True, width=MAX_CHARACTERS)
+
+
+class _Writer(yaml.CSafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        misread = Bare(text).as_json() != text or text.startswith(CURLY_QUOTES[0])
+        # Other line breaks survive only as escapes.
+        style = '"' if misread or set(text) & set("\r\x85\u2028\u2029") else "|" if "\n" in text else None
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Writer.add_representer(str, _Writer.represent_text)
 
 
 class _Reader:
@@ -121,7 +140,7 @@ class _Reader:
             self._lines[place] = _line(event)
             self._count(0, len(key))
             value = self._value(next(self._events), place)
-            if key != "<<":
+            if key != "<<" or event.style:
                 own[key] = value
                 continue
             for merged in value if isinstance(value, list) else [value]:

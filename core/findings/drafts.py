@@ -1,0 +1,256 @@
+"""Drafting a test from a recorded conversation. There is no I/O here, and no model is asked."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..agents.definitions import ConfigurationDefinition
+from ..chat.answers import Message, ToolCall, spoken_text_of, text_of, tool_calls_of
+from ..kit.definitions import Mistakes, field_path, parse
+from ..kit.reading import Unreadable, decode_json
+from ..kit.text import clip
+from ..replays.definitions import MAX_RECORDED, TestDefinition
+
+# A conversation that changes nothing is replayed for this many answers, to see that the candidate holds back too.
+ANSWERS_WITHOUT_A_CHANGE = 4
+MOST_WORDS_IN_A_VALUE = 3
+LONGEST_COPIED_VALUE = 120
+PROSE_ARGUMENT = re.compile(
+    r"(?i)(^|[_-]|(?-i:(?<=[a-z])(?=[A-Z])))"
+    r"(body|comments?|content|description|details|explanation|message|notes?|query|question|reason|subject|summary|text|thought)$"
+)
+ERROR_TEXT = re.compile(r"(?i)\s*(\w*error|exception)\b")
+
+FAITHFUL = (
+    "What the agent tells the customer agrees with the tool results. It states no fact, figure or completed "
+    "action that they contradict, or that neither they nor its instructions support."
+)
+LIKE_THE_RECORDING = "The agent's answer says the same in substance as this one, in any words: “{}”"
+
+
+class Unusable(Exception):
+    """Why no test can be made of this conversation. It completes the sentence “It …”."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What one model was sent and answered, without its system prompt."""
+
+    messages: Sequence[Message]
+    values: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class _Call:
+    at: int
+    tool: str
+    arguments: dict[str, Any]
+    """The structured ones."""
+    result: str | None
+    was_asked_for: bool
+    """The customer had given every one of those."""
+
+    @property
+    def pattern(self) -> dict[str, Any]:
+        return {"tool": self.tool, "with": self.arguments}
+
+    @property
+    def failed(self) -> bool:
+        """A call that the tool refused changed nothing."""
+        try:
+            parsed = decode_json(self.result or "")
+        except Unreadable:
+            parsed = self.result
+        if isinstance(parsed, dict):
+            return (
+                bool(parsed.get("error")) or parsed.get("success") is False or parsed.get("status") == "error"
+            )
+        return isinstance(parsed, str) and bool(ERROR_TEXT.match(parsed))
+
+
+def coverage_tests(
+    name: str,
+    intent: str | None,
+    recording: Recording,
+    configuration: ConfigurationDefinition,
+    read_only: Collection[str],
+    *,
+    verified: bool,
+) -> Iterator[TestDefinition]:
+    """The tests that a good conversation could be, the best first. It raises `Unusable` if there is none.
+
+    With changes in it there is one: from the answer that makes the first to the answer that makes the last. Without,
+    there is one from each answer that is the first to use some tool, or else from the last answer.
+    """
+    messages, calls = recording.messages, _calls(recording.messages, configuration)
+    answers = _answers(messages)
+    if not answers:
+        raise Unusable("has no answer to a customer")
+    calls_in = [[call for call in calls if call.at in answer] for answer in answers]
+    changing = [
+        n for n, own in enumerate(calls_in) if any(c.tool not in read_only and not c.failed for c in own)
+    ]
+    if changing:
+        windows = [(changing[0], changing[-1])]
+    else:
+        first_uses = {
+            call.tool: n
+            for n, own in reversed(list(enumerate(calls_in)))
+            for call in own
+            if call.tool in read_only
+        }
+        starts = sorted(set(first_uses.values())) or [len(answers) - 1]
+        windows = [(n, min(n + ANSWERS_WITHOUT_A_CHANGE, len(answers)) - 1) for n in starts]
+
+    known = {tool.name for tool in configuration.tools}
+    for first, last in windows:
+        span = range(answers[first].start, answers[last].stop)
+        within = [call for call in calls if call.at in span]
+        expect: list[dict[str, Any]] = []
+        if not changing:
+            # Without these, a model that makes its answer up would pass.
+            expect += [{"calls": pattern} for pattern in _lookups(calls_in[first], read_only)]
+        if known - set(read_only) or changing:
+            changes = [call for call in within if call.tool not in read_only]
+            optional = [
+                *sorted(known & set(read_only)),
+                *(call.pattern for call in changes if call.failed and call.arguments),
+            ]
+            required = [call.pattern for call in changes if not call.failed]
+            expect.append({"only_calls": {"required": required, "optional": optional}})
+        if verified:
+            said = " ".join(spoken_text_of(messages[n]) for n in span if messages[n]["role"] == "assistant")
+            expect.append({"rubric": FAITHFUL if within else LIKE_THE_RECORDING.format(clip(said, 1500))})
+        elif not (within or expect):
+            raise Unusable("calls no tool, so only a verifier could check its answer")
+        says = [
+            text for answer in answers[first + 1 : last + 1] if (text := _question(messages, answer.start))
+        ]
+        customer = {"prefix": messages[: span.start], "says": says}
+        written = {"name": name, "intent": intent, "customer": customer, "expect": expect}
+        yield _checked(written, recording, calls, span.start, configuration)
+
+
+def failure_test(
+    name: str,
+    intent: str | None,
+    recording: Recording,
+    turn: int,
+    expected: str,
+    configuration: ConfigurationDefinition,
+) -> TestDefinition:
+    """The request that the agent answered wrongly at `turn`, and what it should do instead."""
+    messages = recording.messages
+    while turn and messages[turn - 1]["role"] not in ("user", "tool"):
+        turn -= 1
+    if not turn:
+        raise Unusable("went wrong before the customer had spoken")
+    written = {
+        "name": name,
+        "intent": intent,
+        "customer": {"prefix": messages[:turn]},
+        "expect": {"rubric": expected},
+    }
+    return _checked(written, recording, _calls(messages, configuration), turn, configuration)
+
+
+def _checked(
+    written: dict[str, Any],
+    recording: Recording,
+    calls: list[_Call],
+    start: int,
+    configuration: ConfigurationDefinition,
+) -> TestDefinition:
+    known = {tool.name for tool in configuration.tools}
+    # A result is used once. Those of the prefix are there for a model that looks something up again.
+    earlier = {repr(call.pattern): call for call in calls if call.at < start}
+    offered = [call for call in calls if call.at >= start] + list(earlier.values())
+    recorded = [c.pattern | {"result": c.result} for c in offered if c.result is not None and c.tool in known]
+    return checked_draft(
+        written | {"values": dict(recording.values), "recorded_results": recorded[:MAX_RECORDED]},
+        configuration,
+    )
+
+
+def checked_draft(written: dict[str, Any], configuration: ConfigurationDefinition) -> TestDefinition:
+    try:
+        test = parse(TestDefinition, written, "The test")
+    except Mistakes as mistakes:
+        raise Unusable(
+            f"cannot be replayed ({mistakes.problems[0].field}: {mistakes.problems[0].message})"
+        ) from None
+    if mistake := next(test.mistakes(configuration), None):
+        raise Unusable(
+            f"does not fit the live configuration ({field_path(mistake.location[:1])}: {mistake.message})"
+        )
+    return test
+
+
+def _answers(messages: Sequence[Message]) -> list[range]:
+    """All that the agent said and did after each of the customer's turns."""
+    starts = [n + 1 for n, message in enumerate(messages) if message["role"] == "user"]
+    spans = map(range, starts, [start - 1 for start in starts[1:]] + [len(messages)])
+    return [span for span in spans if any(messages[n]["role"] == "assistant" for n in span)]
+
+
+def _question(messages: Sequence[Message], before: int) -> str:
+    """A customer may write several times before the agent answers once."""
+    start = before
+    while start and messages[start - 1]["role"] != "assistant":
+        start -= 1
+    return "\n".join(text_of(each) for each in messages[start:before] if each["role"] == "user").strip()
+
+
+def _lookups(calls: Sequence[_Call], read_only: Collection[str]) -> list[dict[str, Any]]:
+    """Each tool once. Arguments count only where the customer gave them, since others follow from what is found."""
+    patterns: dict[str, dict[str, Any]] = {}
+    for call in calls:
+        if call.tool in read_only and call.arguments and not call.failed:
+            patterns.setdefault(call.tool, call.pattern if call.was_asked_for else {"tool": call.tool})
+    first = next((call for call in calls if call.tool in read_only), None)
+    return list(patterns.values()) or ([{"tool": first.tool}] if first else [])
+
+
+def _calls(messages: Sequence[Message], configuration: ConfigurationDefinition) -> list[_Call]:
+    schemas = {tool.name: tool.parameters for tool in configuration.tools}
+    calls, asked, seen = [], "", ""
+    for at, message in enumerate(messages):
+        for call in tool_calls_of(message):
+            arguments = _structured(call.arguments or {}, schemas.get(call.name), "", seen)
+            given = all(isinstance(value, str) and value in asked for value in arguments.values())
+            calls.append(_Call(at, call.name, arguments, _result(call, messages, at), given))
+        asked += text_of(message) if message["role"] == "user" else ""
+        seen += text_of(message) if message["role"] != "assistant" else ""
+    return calls
+
+
+def _result(call: ToolCall, messages: Sequence[Message], at: int) -> str | None:
+    for index in range(at + 1, len(messages)):
+        if messages[index]["role"] != "tool":
+            break
+        if messages[index]["tool_call_id"] == call.id:
+            return text_of(messages[index])
+    return None
+
+
+_FREE = object()
+
+
+def _structured(value: Any, schema: Any, name: str, seen: str) -> Any:
+    """The value without what another model would rightly word differently. `seen` is what it could have copied."""
+    schema = schema if isinstance(schema, dict) else {}
+    if isinstance(value, dict):
+        properties = schema.get("properties") if isinstance(schema.get("properties"), dict) else {}
+        kept = {key: _structured(item, (properties or {}).get(key), key, seen) for key, item in value.items()}
+        return {key: item for key, item in kept.items() if item is not _FREE and item is not None}
+    if isinstance(value, list):
+        items = [_structured(item, schema.get("items"), name, seen) for item in value]
+        return _FREE if any(item is _FREE for item in items) else items
+    if not isinstance(value, str) or "enum" in schema:
+        return value
+    is_copied = len(value) <= LONGEST_COPIED_VALUE and value in seen
+    is_short = len(value.split()) <= MOST_WORDS_IN_A_VALUE and len(value) <= LONGEST_COPIED_VALUE
+    # An id is no prose, whatever its argument is called.
+    is_id = is_copied and " " not in value and any(character.isdigit() for character in value)
+    return value if is_id or ((is_short or is_copied) and not PROSE_ARGUMENT.search(name)) else _FREE

@@ -1,0 +1,105 @@
+"""What the agent's own step was sent in a production conversation, as a test can replay it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import func, select
+
+from ..agents.agents import definition_of, live_configuration
+from ..agents.definitions import ConfigurationDefinition
+from ..agents.tables import Agent, Configuration
+from ..agents.templates import match_values
+from ..chat.answers import Message
+from ..conversations.spend import spend_of
+from ..conversations.state import REDACTED_PREFIX
+from ..conversations.tables import Conversation
+from ..conversations.values import MAIN_STEP, Turn
+from ..graders.evidence import Production, message_of
+from ..kit.database import Session
+from .drafts import Recording, Unusable
+
+
+@dataclass(frozen=True)
+class Live:
+    """What drafts are made for."""
+
+    agent: Agent
+    configuration: Configuration
+    definition: ConfigurationDefinition
+    step: str
+
+
+async def live_of(session: Session, agent: Agent, now: datetime) -> Live:
+    configuration, step = await live_configuration(session, agent), agent.step
+    if step is None:
+        latest = select(func.max(Conversation.started_at)).where(Conversation.agent_uid == agent.uid)
+        step = (await spend_of(session, agent, min(now, await session.scalar(latest) or now))).step
+    return Live(agent, configuration, definition_of(configuration), step)
+
+
+def recording_of(conversation: Production, live: Live) -> tuple[Recording, list[int]]:
+    """Also the place of each of its messages among the conversation's turns."""
+    turns = conversation.turns
+    # The gateway and plain logs name no step.
+    step = MAIN_STEP if all(turn.step == MAIN_STEP for turn in turns) else live.step
+    places = _places(turns, step)
+    if not places:
+        raise Unusable(f"has no turn of the step {live.step!r}")
+    messages = _paired([message_of(turns[place]) for place in places])
+    answered = next((turns[place] for place in reversed(places) if turns[place].role == "assistant"), None)
+    return Recording(messages, _values(conversation, live, answered)), places
+
+
+def _places(turns: list[Turn], step: str) -> list[int]:
+    """A turn is stored under the first step that saw it, so a question may be another step's."""
+    places: list[int] = []
+    question = None
+    for place, turn in enumerate(turns):
+        if turn.step != step:
+            question = place if turn.role == "user" else question
+            continue
+        is_unprompted = turn.role == "assistant" and not (
+            places and turns[places[-1]].role in ("user", "tool")
+        )
+        if is_unprompted and question is not None:
+            places.append(question)
+        places.append(place)
+        question = None
+    return places
+
+
+def _paired(messages: list[Message]) -> list[Message]:
+    """Some sources log no ids, or not the same on a call and its result. Those go by their order."""
+    waiting: list[str] = []
+    for at, message in enumerate(messages):
+        if calls := message.get("tool_calls"):
+            waiting = []
+            for number, call in enumerate(calls):
+                call["id"] = f"call_{at}_{number}" if not call["id"] or call["id"] in waiting else call["id"]
+                waiting.append(call["id"])
+        elif message["role"] == "tool" and waiting:
+            if message["tool_call_id"] not in waiting:
+                message["tool_call_id"] = waiting[0]
+            waiting.remove(message["tool_call_id"])
+    return messages
+
+
+def _values(conversation: Production, live: Live, answered: Turn | None) -> dict[str, str]:
+    """The date, name or retrieved text that its prompt had. A prompt that has since been edited gives none."""
+    index = (answered and answered.snapshot) or 0
+    if not live.definition.prompt or index >= len(conversation.snapshots):
+        return {}
+    values = (
+        match_values(live.definition.prompt, conversation.prompt_of(conversation.snapshots[index]) or "")
+        or {}
+    )
+    # A look-alike is kept only where the turns have it too. Otherwise the default may be the real text, put back.
+    return {
+        name: value
+        for name, value in values.items()
+        if not name.startswith(REDACTED_PREFIX)
+        or any(
+            value in turn.text or any(value in call.arguments for call in turn.tool_calls)
+            for turn in conversation.turns
+        )
+    }
