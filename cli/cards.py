@@ -9,6 +9,7 @@ from rich.panel import Panel
 from rich.text import Text
 
 from ..core.kit.text import count
+from .coverage import describe_coverage
 from .following import describe_reservation
 from .output import dollars, table, text, words
 
@@ -38,11 +39,12 @@ def check_card(check: dict[str, Any]) -> RenderableType:
     notes += [
         _note(
             test["name"],
-            "Left out: its last replays on live all missed its point. Edit its `customer` or `when`.",
+            "Left out: its last replays on live all missed its point. See `duetmachines tests rebuild`.",
             None,
         )
         for test in check["leftOut"]
     ]
+    covers = list(describe_coverage(check["coverage"])) if check["coverage"] else []
     heading = f"{check['agent']['name']}: {candidate['model']['name']} in place of {live['model']['name']}"
     return _card(
         check,
@@ -51,6 +53,7 @@ def check_card(check: dict[str, Any]) -> RenderableType:
         Group(text(heading, "bold"), *map(text, check["reasons"])),
         table(["Test", ">Live", ">Candidate", ">p", "Outcome"], rows),
         *notes,
+        *([Group(*map(text, covers))] if covers else []),
         _measures(["Live", "Candidate"], [live, candidate], check["costRatio"]),
         *([_savings(check["projectedSavings"])] if check["projectedSavings"] else []),
     )

@@ -1,8 +1,10 @@
-"""What the commands for checks and comparisons share: a preview, and following a run to its end."""
+"""What the commands that start a job share: a preview, and following the job to its end."""
 
 import json
+import re
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from websockets.exceptions import WebSocketException
@@ -24,19 +26,53 @@ from .output import remark
 from .progress import progress_display
 
 PATIENCE_SECONDS = 120
-PREVIEW = f"""... on Preview {{ testCount reserves leftOut {{ name }} allowance {{ used reserved limit left }}
+ALLOWANCE = "allowance { used reserved limit left }"
+RESERVATION = "reservation { reserved used interrupted givenBack }"
+PREVIEW = f"""... on Preview {{ testCount reserves leftOut {{ name }} notes {ALLOWANCE}
   refusal {{ {REFUSAL} }} }} {REFUSAL}"""
 
 
-def describe_preview(preview: dict[str, Any]) -> str:
+@dataclass(frozen=True)
+class Kind:
+    prefix: str
+    noun: str
+    commands: str = "jobs"
+    doing: str = "Replaying"
+    state: str = f"status {RESERVATION}"
+    watched: str = ""
+
+
+# By the name that each has in GraphQL.
+KINDS = {
+    "check": Kind("chk", "check", "checks"),
+    "comparison": Kind("cmp", "comparison", "comparisons"),
+    "testBuild": Kind("bld", "test build"),
+    "stressTest": Kind("str", "stress test"),
+    "grading": Kind("grg", "grading", doing="Grading"),
+    "candidateCheck": Kind("cnd", "check on a candidate", state="stage", watched="message"),
+}
+
+
+def kind_of(uid: str) -> str | None:
+    return next((name for name, kind in KINDS.items() if uid.startswith(f"{kind.prefix}_")), None)
+
+
+def require_affordable(preview: dict[str, Any]) -> None:
     """Raises the refusal that starting would meet."""
     if preview["refusal"]:
         raise Failure(**preview["refusal"])
-    left = preview["allowance"]["left"]
-    plan = "The plan is unlimited." if left is None else f"The plan has {left:,} left this month."
+
+
+def describe_allowance(allowance: dict[str, Any]) -> str:
+    left = allowance["left"]
+    return "The plan is unlimited." if left is None else f"The plan has {left:,} left this month."
+
+
+def describe_preview(preview: dict[str, Any], noun: str = "test") -> str:
+    require_affordable(preview)
     lines = [
         f"Reserves {count(preview['reserves'], 'simulated conversation')} "
-        f"for {count(preview['testCount'], 'test')}. {plan}",
+        f"for {count(preview['testCount'], noun)}. {describe_allowance(preview['allowance'])}",
         *(
             f"Left out, since its last replays on live all missed its point: {test['name']}"
             for test in preview["leftOut"]
@@ -45,13 +81,17 @@ def describe_preview(preview: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def how_to_wait(started: dict[str, Any]) -> str:
+    return f"Started. For its end: duetmachines jobs show {started['uid']} --wait"
+
+
 def follow(client: Client, kind: str, uid: str) -> None:
-    """Show a `check` or a `comparison` as it goes, until it ends. It rides out a restart of the server."""
-    document = (
-        f"subscription($uid: ID!) {{ {kind}Progress(uid: $uid) {{ endedAt progress {{ done planned }} }} }}"
-    )
-    lost_at = None
-    with progress_display("Replaying") as display:
+    """Show a job as it goes, until it ends. It rides out a restart of the server."""
+    about = KINDS[kind]
+    document = f"""subscription($uid: ID!) {{
+      {kind}Progress(uid: $uid) {{ endedAt progress {{ done planned }} {about.watched} }} }}"""
+    lost_at = told = None
+    with progress_display(about.doing) as display:
         while True:
             cause: object = "the subscription ended early"
             try:
@@ -60,6 +100,10 @@ def follow(client: Client, kind: str, uid: str) -> None:
                     display(state["progress"]["done"], state["progress"]["planned"])
                     if state["endedAt"]:
                         return
+                    # A count that goes down is the same news, and is told once.
+                    if "message" in state and (news := re.sub(r"[\d,]+", "", state["message"])) != told:
+                        told = news
+                        remark(state["message"])
             except (OSError, WebSocketException) as error:
                 cause = error
             except Failure as failure:
@@ -71,21 +115,22 @@ def follow(client: Client, kind: str, uid: str) -> None:
                 remark(f"Lost the connection to {client.url}. Trying again for {PATIENCE_SECONDS} s.")
             if time.monotonic() - lost_at > PATIENCE_SECONDS:
                 lost = Unreachable(client.url, cause)
-                lost.remedy += f" The {kind} is kept: see `duetmachines {kind}s show {uid}`."
+                lost.remedy += f" The {about.noun} is kept: see `duetmachines {about.commands} show {uid}`."
                 raise lost
             time.sleep(1)
 
 
 def start(
-    client: Client, kind: str, document: str, variables: dict[str, Any], preview: dict[str, Any], wait: bool
+    client: Client, kind: str, document: str, variables: dict[str, Any], plan: str | None, wait: bool
 ) -> Any:
-    """Start a run and, with `wait`, follow it. Stopping the command stops the spending."""
-    reserves, started = describe_preview(preview), None
+    """Start a job and, with `wait`, follow it. Stopping the command stops the spending."""
+    started = None
     interrupt_on_signals()
     try:
         with signals_held():
             started = client.ask(document, variables)
-        remark(reserves)
+        if plan:
+            remark(plan)
         if wait:
             follow(client, kind, started["uid"])
     except KeyboardInterrupt:
@@ -101,8 +146,9 @@ def start(
 
 
 def cancel(client: Client, kind: str, uid: str) -> dict[str, Any]:
-    document = f"""mutation($uid: ID!) {{ cancel{kind.title()}(uid: $uid) {{
-      ... on Run {{ uid status reservation {{ reserved used interrupted givenBack }} }} {REFUSAL} }} }}"""
+    name = kind[0].upper() + kind[1:]
+    document = f"""mutation($uid: ID!) {{ cancel{name}(uid: $uid) {{
+      ... on {name} {{ uid {KINDS[kind].state} }} {REFUSAL} }} }}"""
     cancelled: dict[str, Any] = client.ask(document, {"uid": uid}, CANCEL_SECONDS)
     return cancelled
 
@@ -114,13 +160,12 @@ def describe_reservation(run: dict[str, Any]) -> str:
 
 
 def require_finished(run: dict[str, Any], kind: str) -> None:
+    named = f"The {KINDS[kind].noun} {run['uid']}"
     if run["status"] == "CANCELLED":
-        message = f"The {kind} {run['uid']} was cancelled: {describe_reservation(run)}."
-        raise Failure("CANCELLED", message, "Start another when you want a result.")
+        used = f": {describe_reservation(run)}" if run["reservation"] else ""
+        raise Failure("CANCELLED", f"{named} was cancelled{used}.", "Start another when you want a result.")
     if run["status"] == "FAILED":
-        raise Failure(
-            "FAILED", f"The {kind} {run['uid']} could not be done. {run['error']}", "Start another."
-        )
+        raise Failure("FAILED", f"{named} could not be done. {run['error']}", "Start another.")
 
 
 def _subscribe(client: Client, document: str, variables: dict[str, Any]) -> Iterator[Any]:

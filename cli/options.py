@@ -66,6 +66,18 @@ preview_option = click.option(
 wait_option = click.option(
     "--wait/--no-wait", default=True, help="Wait for the result (the default), or only start."
 )
+yes_flag = click.option("--yes", is_flag=True, help="Do not ask first.")
+count_option = click.option(
+    "--count",
+    "wanted",
+    type=int,
+    default=20,
+    show_default=True,
+    help="How many coverage tests the agent is to have.",
+)
+code_only_option = click.option(
+    "--code-only", is_flag=True, help="Give coverage tests no rubric, even if there is a verifier."
+)
 create_option = click.option("--create", is_flag=True, help="Create the agent if there is none of that name.")
 
 

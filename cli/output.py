@@ -19,6 +19,10 @@ PIPED_WIDTH = 100
 ENUMS = {
     "action",
     "arm",
+    "basis",
+    "hold",
+    "judging",
+    "purpose",
     "stage",
     "polarity",
     "allowance",
@@ -31,7 +35,18 @@ ENUMS = {
     "status",
     "verdict",
 }
-OPAQUE = {"details", "message", "metadata", "settings", "parameters", "tools", "values"}
+OPAQUE = {
+    "definition",
+    "details",
+    "expectations",
+    "when",
+    "message",
+    "metadata",
+    "settings",
+    "parameters",
+    "tools",
+    "values",
+}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -46,6 +61,13 @@ def show(result: Mapping[str, Any], *for_people: RenderableType) -> None:
     if _wants_json():
         click.echo(json.dumps(as_json(result)))
     tell(*for_people)
+
+
+def show_file(result: Mapping[str, Any], content: str) -> None:
+    """For what is meant to be redirected, and must come out byte for byte."""
+    show(result)
+    if not _wants_json():
+        click.echo(content.encode(), nl=False)
 
 
 def tell(*for_people: RenderableType) -> None:

@@ -2,18 +2,20 @@
 
 from typing import Any
 
+from .coverage import COVERAGE
 from .duetmachines import PAGE_INFO, Client
+from .following import RESERVATION
 
 TALLY = "tally { passed failed notReached broke reached }"
 SIDE = f"""{{ {TALLY} model {{ name }} configuration {{ uid number }}
   measuredConversations cost costPerConversation medianFirstReplyMs p95FirstReplyMs }}"""
 RESULT = f"{{ {TALLY} reason replayUid }}"
-RUN = "uid status error agent { uid name } progress { done } reservation { reserved used interrupted givenBack }"
+RUN = f"uid status error agent {{ uid name }} progress {{ done }} {RESERVATION}"
 
 
 def read_check(client: Client, uid: str) -> dict[str, Any]:
     fields = f"""verdict reasons costRatio projectedSavings {{ spend projectedSpend saving }}
-      leftOut {{ name }} live {SIDE} candidate {SIDE}"""
+      leftOut {{ name }} {COVERAGE} live {SIDE} candidate {SIDE}"""
     return _read(client, "check", uid, fields, f"outcome p explanation live {RESULT} candidate {RESULT}")
 
 

@@ -28,15 +28,9 @@ def adopt(agent: str, preview: bool, **choices: Any) -> None:
 
     Parts of the prompt that vary between conversations become placeholders.
     """
-    operation, root = ("query", "adoptionPreview") if preview else ("mutation", "adoptSnapshots")
-    document = f"""{operation}($agent: String!, $choices: AdoptionInput) {{
-      {root}(agent: $agent, choices: $choices) {{ {FIELDS} }} }}"""
-    adopted = Client.from_environment().ask(document, {"agent": agent, "choices": choices})
+    adopted = adopt_snapshots(Client.from_environment(), agent, choices, preview=preview)
     configuration, placeholders = adopted["configuration"], adopted["placeholders"]
-    lines: list[Any] = [
-        f"From the step {adopted['step']} in {count(adopted['conversations'], 'conversation')}: "
-        f"{adopted['model']}, with {count(len(adopted['tools']), 'tool')}."
-    ]
+    lines: list[Any] = [describe_adoption(adopted)]
     if configuration:
         state = "live" if configuration["isLive"] else "a variant"
         lines.append(f"Configuration {configuration['number']} ({configuration['uid']}) is {state}.")
@@ -55,3 +49,17 @@ def adopt(agent: str, preview: bool, **choices: Any) -> None:
         remark(
             f"Warning: {adopted['model']} is not in the catalog. A check needs it: see `duetmachines models add`."
         )
+
+
+def adopt_snapshots(client: Client, agent: str, choices: dict[str, Any], *, preview: bool = False) -> Any:
+    operation, root = ("query", "adoptionPreview") if preview else ("mutation", "adoptSnapshots")
+    document = f"""{operation}($agent: String!, $choices: AdoptionInput) {{
+      {root}(agent: $agent, choices: $choices) {{ {FIELDS} }} }}"""
+    return client.ask(document, {"agent": agent, "choices": choices})
+
+
+def describe_adoption(adopted: dict[str, Any]) -> str:
+    return (
+        f"From the step {adopted['step']} in {count(adopted['conversations'], 'conversation')}: "
+        f"{adopted['model']}, with {count(len(adopted['tools']), 'tool')}."
+    )

@@ -10,7 +10,7 @@ from ..options import agent_option, json_option, key_option, yes_option
 from ..output import moment, remark, show, table, words
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
-SECTIONS = ("tests", "graders", "outcomes")
+SECTIONS = ("tests", "graders", "signals", "outcomes")
 EDITS = ("added", "changed", "removed", "unchanged")
 CONFIGURATION = "uid number model isLive createdAt endpoint { url }"
 APPLY = f"""mutation($text: String!, $variant: Boolean!, $key: String) {{

@@ -4,14 +4,23 @@ from typing import Any
 
 import click
 
-from .. import following
+from .. import candidates, following
+from ..candidates import EXIT_CODES
 from ..cards import check_card
-from ..duetmachines import REFUSAL, Client
-from ..options import agent_option, json_option, latest_option, preview_option, wait_option
+from ..duetmachines import REFUSAL, Client, Failure
+from ..options import (
+    agent_option,
+    code_only_option,
+    count_option,
+    json_option,
+    latest_option,
+    preview_option,
+    wait_option,
+    yes_flag,
+)
 from ..output import moment, show, table, words
 from ..results import read_check
 
-EXIT_CODES = {"PASS": 0, "REGRESSED": 1, "INCONCLUSIVE": 4}
 PREVIEW = f"""query($agent: String!, $model: String!) {{
   checkPreview(agent: $agent, model: $model) {{ {following.PREVIEW} }} }}"""
 START = f"""mutation($agent: String!, $model: String!) {{
@@ -21,24 +30,65 @@ START = f"""mutation($agent: String!, $model: String!) {{
 @click.command()
 @agent_option
 @click.option("--model", required=True, help="The candidate, by its name in the catalog.")
+@click.option("--coverage", is_flag=True, help="If it has no tests, build them from good conversations.")
+@count_option
+@code_only_option
+@click.option(
+    "--history", type=click.IntRange(0), help="If it has no tests, judge at most so much of its history."
+)
+@yes_flag
 @preview_option
 @wait_option
 @json_option
-def check(agent: str, model: str, preview: bool, wait: bool) -> int:
+def check(
+    agent: str,
+    model: str,
+    coverage: bool,
+    wanted: int,
+    code_only: bool,
+    history: int | None,
+    yes: bool,
+    preview: bool,
+    wait: bool,
+) -> int:
     """Replay an agent's tests on its live model and on a candidate, and give the verdict.
 
-    Exits 0 for pass, 1 for regressed and 4 for inconclusive. Ctrl-C cancels the check.
+    An agent without tests gets them first, from the issues that the judge finds in its traffic. You are asked before
+    that. Exits 0 for pass, 1 for regressed and 4 for inconclusive. Ctrl-C cancels the check.
     """
     client, named = Client.from_environment(), {"agent": agent, "model": model}
-    proposed = client.ask(PREVIEW, named)
+    try:
+        proposed = client.ask(PREVIEW, named)
+    except Failure as failure:
+        if failure.code != "NO_TESTS":
+            raise
+        choices = {"source": "COVERAGE" if coverage else "FINDINGS", "tests": wanted, "codeOnly": code_only}
+        return _check_without_tests(
+            client, named | {"choices": choices | {"history": history}}, preview, yes, wait
+        )
     if preview:
         show(proposed, following.describe_preview(proposed))
         return 0
-    started = following.start(client, "check", START, named, proposed, wait)
+    started = following.start(client, "check", START, named, following.describe_preview(proposed), wait)
     if not wait:
         show(started, f"Started. For the verdict: duetmachines checks show {started['uid']} --wait")
         return 0
     return _give_verdict(read_check(client, started["uid"]))
+
+
+def _check_without_tests(client: Client, asked: dict[str, Any], preview: bool, yes: bool, wait: bool) -> int:
+    """Short of going ahead, the error is that there are no tests."""
+    try:
+        proposed = client.ask(candidates.PREVIEW, asked)
+        return candidates.check_candidate(client, asked, proposed, preview=preview, yes=yes, wait=wait)
+    except click.UsageError:
+        raise Failure(
+            "NO_TESTS", "The agent has no tests.", "Add --yes to get them as described above."
+        ) from None
+    except Failure as failure:
+        if failure.code == "JUDGE_MODEL_NOT_SET":
+            failure.code, failure.remedy = "NO_TESTS", f"{failure.remedy} For those, add --coverage."
+        raise
 
 
 def _give_verdict(ended: dict[str, Any]) -> int:

@@ -43,7 +43,7 @@ def compare(agent: str, variants: tuple[str, ...], repeats: int, preview: bool, 
     if preview:
         show(proposed, following.describe_preview(proposed))
         return
-    started = following.start(client, "comparison", START, asked, proposed, wait)
+    started = following.start(client, "comparison", START, asked, following.describe_preview(proposed), wait)
     if not wait:
         show(started, f"Started. For the results: duetmachines comparisons show {started['uid']}")
         return

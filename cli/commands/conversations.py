@@ -1,22 +1,28 @@
-"""`conversations`, `outcomes` and `privacy`."""
+"""`conversations` and `privacy`."""
 
 from typing import Any
 
 import click
+from rich.console import RenderableType
 
 from ...core.kit.text import count
 from ..duetmachines import PAGE_INFO, REFUSAL, Client
+from ..gradings import answer_of
 from ..options import agent_option, confirm, json_option, latest_option, time_option, yes_option
-from ..output import dollars, moment, show, table
+from ..output import dollars, moment, show, table, words
+from .findings import describe_issue
 from .replays import describe_content, speaker_of
 
 SUMMARY = "uid id startedAt sources models turnCount ended cost outcomes { name happened amount }"
-WHOLE = f"""{SUMMARY} steps lastAt ending textDropped reportedCost metadata
-  turns {{ role text step toolCallId toolCalls {{ id name arguments }} }}
+TURNS = "steps textDropped turns { role text step toolCallId toolCalls { id name arguments } }"
+LABELS = "labels { category passed note labelledBy }"
+RULING = "{ name isRuled holds reason parts }"
+WHOLE = f"""{SUMMARY} {TURNS} {LABELS} lastAt ending reportedCost metadata
+  judging judgment {{ intent noVerdict parts cost }} grades {RULING} signals {RULING}
+  issues {{ turn quote explanation expected finding {{ uid title status }} }}
   modelCalls {{ step model at cost tokens {{ input cached cacheWrite output }} }}
   snapshots {{ step model prompt values tools parameters }}"""
 PRIVACY = "retentionDays redactedPatterns redactedKeys"
-MAPPINGS = "outcomes { name polarity } outcomeMappings { name: outcome field equals atLeast atMost asAmount }"
 
 
 @click.group()
@@ -35,6 +41,13 @@ def conversations() -> None:
 @click.option("--ended/--open", default=None)
 @click.option("--outcome", metavar="NAME", help="It reported this outcome.")
 @click.option("--happened/--did-not-happen", default=None, help="With --outcome, what it reported.")
+@click.option("--with-issue/--without-issue", "hasIssue", default=None, help="As the judge found.")
+@click.option("--intent", help="As the judge named it.")
+@click.option("--failed", "failedCategory", metavar="CATEGORY", help="That category's grader failed it.")
+@click.option("--signal", metavar="NAME", help="That signal's answer is yes.")
+@click.option(
+    "--no-verdict", "noVerdict", is_flag=True, default=None, help="The judge or a grader gave none."
+)
 @latest_option()
 @click.option("--after", metavar="CURSOR", help="Go on from an earlier page.")
 @json_option
@@ -65,12 +78,7 @@ def list_conversations(agent: str, first: int, after: str | None, **where: Any) 
 @json_option
 def show_conversation(agent: str, conversation_id: str) -> None:
     """Print a conversation. ID is its uid, or what its source calls it."""
-    found = _find(Client.from_environment(), agent, conversation_id, WHOLE)
-    has_steps = len(found["steps"]) > 1
-    turns = [
-        [speaker_of(t) + (f" ({t['step']})" if has_steps else ""), describe_content(t)]
-        for t in found["turns"]
-    ]
+    found = find_conversation(Client.from_environment(), agent, conversation_id, WHOLE)
     calls = [
         [
             c["step"],
@@ -91,17 +99,15 @@ def show_conversation(agent: str, conversation_id: str) -> None:
             + (f" (reported: {dollars(found['reportedCost'])})" if found["reportedCost"] else ""),
         ],
         ["Outcomes", _outcomes(found) or "none"],
+        ["Judging", words(found["judging"])],
         *found["metadata"].items(),
     ]
     show(
         found,
         table(["Conversation", found["id"]], facts),
         "",
-        table(
-            ["From", "Turn"],
-            turns,
-            empty="Its text is past the retention." if found["textDropped"] else "It has no turns.",
-        ),
+        turns_table(found),
+        *_describe_judgments(found),
         "",
         table(
             ["Step", "Model", ">Input", ">Cached", ">Output", ">Cost"],
@@ -111,10 +117,46 @@ def show_conversation(agent: str, conversation_id: str) -> None:
     )
 
 
+def turns_table(found: dict[str, Any]) -> RenderableType:
+    has_steps = len(found["steps"]) > 1
+    turns = [
+        [number, speaker_of(t) + (f" ({t['step']})" if has_steps else ""), describe_content(t)]
+        for number, t in enumerate(found["turns"], 1)
+    ]
+    empty = "Its text is past the retention." if found["textDropped"] else "It has no turns."
+    return table([">#", "From", "Turn"], turns, empty=empty)
+
+
+def _describe_judgments(found: dict[str, Any]) -> list[str]:
+    lines = []
+    if judgment := found["judgment"]:
+        lines.append(
+            f"No verdict: {judgment['noVerdict']}"
+            if judgment["noVerdict"]
+            else f"Intent: {judgment['intent']}"
+        )
+        if judgment["parts"] > 1:
+            lines.append(
+                f"It was too long for the judge, which read it in {judgment['parts']} parts, keeping notes."
+            )
+    for issue in found["issues"]:
+        lines += [f"Issue at turn {issue['turn'] + 1}: {issue['finding']['title']}", *describe_issue(issue)]
+    for kind, field in (("Grader", "grades"), ("Signal", "signals")):
+        for each in found[field]:
+            answer = (
+                answer_of(each["holds"], of_a_signal=kind == "Signal") if each["isRuled"] else "not run yet"
+            )
+            lines.append(f"{kind} {each['name']}: {answer}. {each['reason'] or ''}".strip())
+    for each in found["labels"]:
+        said = f"{answer_of(each['passed'])}, by {each['labelledBy']}. {each['note'] or ''}"
+        lines.append(f"Label {each['category'] or 'on the whole'}: {said}".strip())
+    return ["", *lines] if lines else []
+
+
 @conversations.command()
 @agent_option
 @click.argument("conversation_id", metavar="ID")
-@yes_option("Its text and its figures will both go.")
+@yes_option("Its text, its figures and any test made of it will all go.")
 @json_option
 def delete(agent: str, conversation_id: str) -> None:
     """Delete a conversation. A connection will not bring it back."""
@@ -122,11 +164,11 @@ def delete(agent: str, conversation_id: str) -> None:
     document = (
         f"mutation($uid: ID!) {{ deleteConversation(uid: $uid) {{ ... on Deleted {{ uid }} {REFUSAL} }} }}"
     )
-    deleted = client.ask(document, _find(client, agent, conversation_id, "uid"))
+    deleted = client.ask(document, find_conversation(client, agent, conversation_id, "uid"))
     show(deleted, f"Deleted {deleted['uid']}.")
 
 
-def _find(client: Client, agent: str, conversation_id: str, fields: str) -> Any:
+def find_conversation(client: Client, agent: str, conversation_id: str, fields: str) -> Any:
     document = (
         f"query($agent: String!, $id: String!) {{ conversation(agent: $agent, id: $id) {{ {fields} }} }}"
     )
@@ -139,98 +181,6 @@ def _outcomes(conversation: dict[str, Any]) -> str:
         if each["amount"]
         else ("" if each["happened"] else "not ") + each["name"]
         for each in conversation["outcomes"]
-    )
-
-
-@click.group()
-def outcomes() -> None:
-    """An agent's declared outcomes, and the feedback, scores or metadata that each is read from."""
-
-
-@outcomes.command("list")
-@agent_option
-@json_option
-def list_outcomes(agent: str) -> None:
-    """List outcomes and their mappings."""
-    _show_outcomes(
-        Client.from_environment().ask(
-            f"query($agent: String!) {{ agent(agent: $agent) {{ {MAPPINGS} }} }}", {"agent": agent}
-        )
-    )
-
-
-@outcomes.command("map")
-@agent_option
-@click.argument("outcome")
-@click.option(
-    "--from",
-    "field",
-    required=True,
-    metavar="FIELD",
-    help="As `conversations show` lists it, such as scores.solved.",
-)
-@click.option(
-    "--equals", multiple=True, metavar="VALUE", help="It happened if the field is this. May be repeated."
-)
-@click.option("--at-least", metavar="NUMBER")
-@click.option("--at-most", metavar="NUMBER")
-@click.option("--amount", is_flag=True, help="The field is the dollars that it was worth.")
-@json_option
-def map_outcome(
-    agent: str,
-    outcome: str,
-    field: str,
-    equals: tuple[str, ...],
-    at_least: str | None,
-    at_most: str | None,
-    amount: bool,
-) -> None:
-    """Read an outcome from a field, in stored conversations too. With no condition, the field is a yes or a no."""
-    _map(
-        agent,
-        outcome,
-        {"field": field, "equals": equals, "atLeast": at_least, "atMost": at_most, "asAmount": amount},
-    )
-
-
-@outcomes.command()
-@agent_option
-@click.argument("outcome")
-@json_option
-def unmap(agent: str, outcome: str) -> None:
-    """Stop reading an outcome from a field."""
-    _map(agent, outcome, None)
-
-
-def _map(agent: str, outcome: str, rule: dict[str, Any] | None) -> None:
-    document = f"""mutation($agent: String!, $outcome: String!, $rule: OutcomeRuleInput) {{
-      mapOutcome(agent: $agent, outcome: $outcome, rule: $rule) {{ ... on Agent {{ {MAPPINGS} }} {REFUSAL} }} }}"""
-    _show_outcomes(
-        Client.from_environment().ask(document, {"agent": agent, "outcome": outcome, "rule": rule})
-    )
-
-
-def _show_outcomes(agent: dict[str, Any]) -> None:
-    rules = {}
-    for rule in agent["outcomeMappings"]:
-        conditions = [
-            f"{words} {rule[bound]}"
-            for bound, words in (("atLeast", "at least"), ("atMost", "at most"))
-            if rule[bound]
-        ]
-        conditions += [" or ".join(rule["equals"])] * bool(rule["equals"]) + ["the amount"] * rule["asAmount"]
-        rules[rule["name"]] = f"{rule['field']} is {' and '.join(conditions) or 'true'}"
-    rows = [
-        [each["name"], each["polarity"].lower(), rules.get(each["name"], "sent with the conversation")]
-        for each in agent["outcomes"]
-    ]
-    show(
-        agent,
-        table(
-            ["Outcome", "Polarity", "Read from"],
-            rows,
-            empty="It declares no outcomes. Add them to its agent file.",
-        ),
     )
 
 

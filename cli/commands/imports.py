@@ -21,7 +21,7 @@ from ...plugins.manager import load_importers
 from ..duetmachines import EXIT_ERROR, Client, Failure
 from ..importing.sending import Sender
 from ..importing.survey import Findings, Survey
-from ..options import create_option, json_option, tools_option
+from ..options import F, create_option, json_option, tools_option
 from ..output import remark, show
 from ..progress import progress_display
 from .agents import agent_uid_of
@@ -47,60 +47,102 @@ def _read_outcome_fields(_: click.Context, __: click.Parameter, given: tuple[str
     return {each.partition("=")[0]: each.rpartition("=")[2] for each in given}
 
 
+def _check_model(_: click.Context, __: click.Parameter, model: str | None) -> str | None:
+    if model is not None and (problem := name_problem(model)):
+        raise click.UsageError(f"The name given for --model {problem}.")
+    return model
+
+
+_READING = [
+    click.argument(
+        "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+    ),
+    click.option(
+        "--format",
+        "format_name",
+        metavar="NAME",
+        help="Read the files as this format, without recognising it.",
+    ),
+    click.option("--messages-field", metavar="FIELD", help="Where a log has its messages."),
+    click.option(
+        "--id-field",
+        "id_fields",
+        metavar="FIELD",
+        multiple=True,
+        help="What identifies a conversation. Several are joined.",
+    ),
+    click.option("--time-field", metavar="FIELD", help="When a conversation began."),
+    click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 03/11/2026."
+    ),
+    click.option(
+        "--outcome-field",
+        "outcome_fields",
+        metavar="[NAME=]FIELD",
+        multiple=True,
+        callback=_read_outcome_fields,
+        help="A field that holds an outcome. May be repeated.",
+    ),
+    click.option("--model", callback=_check_model, help="The model, for calls that name none."),
+    tools_option,
+]
+
+
+def reading_options(command: F) -> F:
+    """What `import_files` takes."""
+    for option in reversed(_READING):
+        command = option(command)
+    return command
+
+
+@dataclass(frozen=True)
+class Report:
+    result: dict[str, Any]
+    lines: list[str]
+    failure: Failure | None
+
+    def require_success(self) -> list[str]:
+        if self.failure:
+            raise self.failure
+        return self.lines
+
+
 @click.command("import")
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
-)
 @click.option("--agent", help="The agent's uid or name.")
 @create_option
 @click.option("--dry-run", is_flag=True, help="Say what the files hold and lack. It needs no server.")
-@click.option(
-    "--format", "format_name", metavar="NAME", help="Read the files as this format, without recognising it."
-)
-@click.option("--messages-field", metavar="FIELD", help="Where a log has its messages.")
-@click.option(
-    "--id-field",
-    "id_fields",
-    metavar="FIELD",
-    multiple=True,
-    help="What identifies a conversation. Several are joined.",
-)
-@click.option("--time-field", metavar="FIELD", help="When a conversation began.")
-@click.option(
-    "--date-order", type=click.Choice(["dmy", "mdy"]), help="How to read a date such as 03/11/2026."
-)
-@click.option(
-    "--outcome-field",
-    "outcome_fields",
-    metavar="[NAME=]FIELD",
-    multiple=True,
-    callback=_read_outcome_fields,
-    help="A field that holds an outcome. May be repeated.",
-)
-@click.option("--model", help="The model, for calls that name none.")
-@tools_option
+@reading_options
 @json_option
-def import_(
-    files: tuple[str, ...],
-    agent: str | None,
-    create: bool,
-    dry_run: bool,
-    format_name: str | None,
-    date_order: str | None,
-    model: str | None,
-    tools: list[dict[str, Any]] | None,
-    **fields: Any,
-) -> int:
+def import_(agent: str | None, create: bool, dry_run: bool, **reading: Any) -> int:
     """Import production conversations from exported traces or message logs. The format is recognised.
 
     Bad records are rejected one by one, and the rest are stored. Importing a file again changes nothing.
     """
     if not (agent or dry_run):
         raise click.UsageError("Give --agent, or --dry-run.")
-    if model is not None and (problem := name_problem(model)):
-        raise click.UsageError(f"The name given for --model {problem}.")
+    sender = None
+    if agent and not dry_run:
+        client = Client.from_environment()
+        sender = Sender(client, agent_uid_of(client, agent, create))
+    report = import_files(sender, **reading)
+    if report.failure:
+        report.result["error"] = report.failure.as_json()
+        remark(str(report.failure))
+    show(report.result, *report.lines)
+    return EXIT_ERROR if report.failure else 0
+
+
+def import_files(
+    sender: Sender | None,
+    files: Sequence[str],
+    format_name: str | None,
+    date_order: str | None,
+    model: str | None,
+    tools: list[dict[str, Any]] | None,
+    **fields: Any,
+) -> Report:
+    """Without a sender, it is a dry run."""
     options = ReadOptions(day_first=date_order == "dmy" if date_order else None, **fields)
-    sender = None if dry_run or not agent else _sender(agent, create)
     collect_less_often()
     survey, rejections = Survey(utc_now()), _Rejections()
     for source, item in _read_files(files, _formats(format_name), options, rejections):
@@ -113,12 +155,7 @@ def import_(
         sender.finish()
         for rejection in sender.rejected:
             rejections.add("", **rejection)
-    return _report(survey.finish(with_prices=dry_run), rejections, sender)
-
-
-def _sender(agent: str, create: bool) -> Sender:
-    client = Client.from_environment()
-    return Sender(client, agent_uid_of(client, agent, create))
+    return _report(survey.finish(with_prices=sender is None), rejections, sender)
 
 
 def _formats(name: str | None) -> Sequence[FileFormat]:
@@ -177,7 +214,7 @@ def _supply(item: Item, model: str | None, tools: list[dict[str, Any]] | None) -
             snapshot.model, snapshot.tools = snapshot.model or model, snapshot.tools or tools
 
 
-def _report(findings: Findings, rejections: _Rejections, sender: Sender | None) -> int:
+def _report(findings: Findings, rejections: _Rejections, sender: Sender | None) -> Report:
     counts = findings.counts
     result = {**counts, "rejected": rejections.total, "rejections": rejections.told, "lacks": findings.lacks}
     held = (
@@ -209,6 +246,7 @@ def _report(findings: Findings, rejections: _Rejections, sender: Sender | None) 
                 f"{PURPOSES[purpose]}:" + ("" if lacks else " nothing is missing."),
                 *(f"  {lack}" for lack in lacks),
             ]
+    failure = None
     if rejections.unreadable_files or (rejections.total and not counts["conversations"]):
         what = (
             f"{count(rejections.unreadable_files, 'file')} could not be read."
@@ -216,7 +254,4 @@ def _report(findings: Findings, rejections: _Rejections, sender: Sender | None) 
             else "Every record was rejected."
         )
         failure = Failure("INVALID_INPUT", what, "Correct what is listed above, and import again.")
-        result["error"] = failure.as_json()
-        remark(str(failure))
-    show(result, *lines)
-    return EXIT_ERROR if "error" in result else 0
+    return Report(result, lines, failure)

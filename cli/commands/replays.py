@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from .. import following
 from ..duetmachines import PAGE_INFO, Client
 from ..options import json_option
 from ..output import dollars, show, table, words
@@ -20,15 +21,17 @@ ORIGINS = {
 
 @click.group()
 def replays() -> None:
-    """The replays of checks and comparisons."""
+    """The replays of checks, comparisons, test builds and stress tests."""
 
 
 @replays.command("list")
 @click.argument("run")
 @json_option
 def list_replays(run: str) -> None:
-    """List the replays of RUN, which is a check's or a comparison's uid."""
-    client, kind = Client.from_environment(), "comparison" if run.startswith("cmp_") else "check"
+    """List the replays of RUN, which is the uid of a check, a comparison, a test build or a stress test."""
+    client, kind = Client.from_environment(), following.kind_of(run) or "check"
+    if kind in ("grading", "candidateCheck"):
+        raise click.UsageError(f"That has no replays of its own. See `duetmachines jobs show {run} --json`.")
     sides = f"""query($uid: ID!) {{ {kind}(uid: $uid) {{
       sides {{ uid configuration {{ number }} model {{ name }} }} }} }}"""
     names = {

@@ -137,5 +137,5 @@ def _next_step(agent: dict[str, Any], step: dict[str, Any]) -> str:
     if not agent["liveConfiguration"]:
         lines.append(f"duetmachines adopt --agent {name}")
     if not agent["tests"]["totalCount"]:
-        lines.append("duetmachines apply FILE    # an agent file with its tests")
+        lines.append(f"duetmachines tests build --agent {name}")
     return "\n  ".join([*lines, f"duetmachines check --agent {name} --model {shlex.quote(model)}"])

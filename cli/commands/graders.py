@@ -1,0 +1,312 @@
+"""`graders` and `signals`."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+
+from ..duetmachines import REFUSAL, Client
+from ..gradings import COUNTS, grade
+from ..options import (
+    agent_option,
+    json_option,
+    latest_option,
+    preview_option,
+    wait_option,
+    yes_flag,
+    yes_option,
+)
+from ..output import moment, show, table
+
+GRADER = f"uid version isJudged when expectations publishedAt {COUNTS}"
+CATEGORY = f"name critical published {{ {GRADER} }} draft {{ {GRADER} }} labels {{ passed failed }}"
+SIGNAL = f"name definition isJudged {COUNTS}"
+# What a flag adds to a grader's `expect` or a signal's `where`.
+OF_THE_AGENT = {
+    "says": ("TEXT", "The agent says this."),
+    "never_says": ("TEXT", "It never does."),
+    "matches": ("PATTERN", "Something that it says matches this RE2 pattern."),
+    "calls": ("TOOL", "It calls this tool."),
+    "never_calls": ("TOOL", "It never does."),
+}
+EXPECTATIONS = OF_THE_AGENT | {"rubric": ("TEXT", "A requirement for the judge to rule on.")}
+CONDITIONS = OF_THE_AGENT | {
+    "customer_says": ("TEXT", "The customer says this."),
+    "customer_matches": ("PATTERN", "Something that the customer says matches this."),
+    "customer_turns_over": ("N", "The customer writes more often than this."),
+}
+
+most_option = click.option("--limit", "most", type=int, help="Take only the newest so many conversations.")
+
+
+def _list_options(
+    into: str, kinds: dict[str, tuple[str, str]]
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """One repeatable flag for each kind. The command gets them as one list, in the agent file's shape."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(command)
+        def gathering(**given: Any) -> Any:
+            listed = [{kind: value} for kind in kinds for value in given.pop(kind)]
+            return command(**given, **{into: listed})
+
+        decorated: Callable[..., Any] = gathering
+        for kind, (metavar, described) in reversed(kinds.items()):
+            decorated = click.option(
+                f"--{kind.replace('_', '-')}", metavar=metavar, multiple=True, help=described
+            )(decorated)
+        return decorated
+
+    return decorate
+
+
+@click.group()
+def graders() -> None:
+    """Your own standard for an agent's conversations: a grader for each category."""
+
+
+@graders.command("list")
+@agent_option
+@json_option
+def list_graders(agent: str) -> None:
+    """List categories, with their graders and what those have ruled."""
+    document = f"query($agent: String!) {{ agent(agent: $agent) {{ categories {{ {CATEGORY} }} }} }}"
+    found = Client.from_environment().ask(document, {"agent": agent})
+    rows = [
+        [
+            each["name"] + (" (critical)" if each["critical"] else ""),
+            _graders_of(each),
+            *(_counts(each["published"]) if each["published"] else [""] * 3),
+            sum(each["labels"].values()),
+        ]
+        for each in found["categories"]
+    ]
+    headings = ["Category", "Grader", ">Pass", ">Fail", ">No verdict", ">Labels"]
+    show(found, table(headings, rows, empty="There are none yet. See `duetmachines graders draft`."))
+
+
+def _graders_of(category: dict[str, Any]) -> str:
+    published = category["published"]
+    named = [f"version {published['version']}, {_how(published)}"] if published else ["none published"]
+    return ", ".join(named + ["a draft"] * bool(category["draft"]))
+
+
+def _how(rule: dict[str, Any]) -> str:
+    return "judged" if rule["isJudged"] else "in code"
+
+
+def _counts(rule: dict[str, Any]) -> list[str]:
+    return [f"{number:,}" for number in rule["counts"].values()]
+
+
+def _change(field: str, declared: dict[str, str], variables: dict[str, Any], fields: str) -> Any:
+    header = ", ".join(f"${name}: {written}" for name, written in declared.items())
+    arguments = ", ".join(f"{name}: ${name}" for name in declared)
+    document = f"mutation($agent: String!, {header}) {{ {field}(agent: $agent, {arguments}) {{ {fields} {REFUSAL} }} }}"
+    return Client.from_environment().ask(document, variables)
+
+
+def _change_category(field: str, declared: dict[str, str], variables: dict[str, Any]) -> Any:
+    found = _change(field, declared, variables, f"... on Category {{ {CATEGORY} }}")
+    show(found, f"{found['name']}{' (critical)' if found['critical'] else ''}: {_graders_of(found)}.")
+    return found
+
+
+@graders.command("category")
+@agent_option
+@click.argument("name")
+@click.option(
+    "--critical/--not-critical", default=None, help="One failure in a critical category is too many."
+)
+@json_option
+def set_category(**variables: Any) -> None:
+    """Add a category, so that conversations can be labelled in it, or change whether it is critical."""
+    _change_category("setCategory", {"name": "String!", "critical": "Boolean"}, variables)
+
+
+@graders.command()
+@agent_option
+@click.argument("category")
+@click.option("--critical/--not-critical", default=None)
+@click.option("--when-calls", metavar="TOOL", help="It applies only from the agent's call of this tool on.")
+@_list_options("expect", EXPECTATIONS)
+@json_option
+def draft(agent: str, when_calls: str | None, **grader: Any) -> None:
+    """Write a category's draft. All that the flags say must hold, and each may be repeated."""
+    if not grader["expect"]:
+        raise click.UsageError("Say what must hold, with --rubric, --never-says or another flag.")
+    written = grader | {"when": when_calls and {"calls": when_calls}}
+    _change_category("saveGraderDraft", {"grader": "JSON!"}, {"agent": agent, "grader": written})
+
+
+@graders.command()
+@agent_option
+@click.argument("category")
+@preview_option
+@wait_option
+@json_option
+def align(agent: str, category: str, preview: bool, wait: bool) -> int:
+    """Measure a category's draft, or else its published grader, against Review's labels. It is free."""
+    return grade(agent, {"purpose": "ALIGNMENT", "category": category}, preview=preview, wait=wait)
+
+
+@graders.command()
+@agent_option
+@click.argument("category")
+@json_option
+def publish(**variables: Any) -> None:
+    """Put a category's draft in force."""
+    _change_category("publishGrader", {"category": "String!"}, variables)
+
+
+@graders.command()
+@agent_option
+@click.argument("category")
+@json_option
+def discard(**variables: Any) -> None:
+    """Throw a category's draft away."""
+    _change_category("discardGraderDraft", {"category": "String!"}, variables)
+
+
+@graders.command()
+@agent_option
+@click.argument("category")
+@latest_option()
+@json_option
+def versions(agent: str, category: str, first: int) -> None:
+    """List what has been published in a category, newest first."""
+    document = f"""query($agent: String!, $category: String!, $first: Int!) {{
+      category(agent: $agent, name: $category) {{ versions(first: $first) {{ nodes {{ {GRADER} }} }} }} }}"""
+    found = Client.from_environment().ask(document, {"agent": agent, "category": category, "first": first})[
+        "versions"
+    ]["nodes"]
+    rows = [
+        [
+            each["version"],
+            moment(each["publishedAt"]),
+            "\n".join(f"{k}: {v}" for one in each["expectations"] for k, v in one.items()),
+        ]
+        for each in found
+    ]
+    show({"versions": found}, table([">Version", "Published", "Expects"], rows))
+
+
+@graders.command("backfill")
+@agent_option
+@click.argument("category")
+@most_option
+@preview_option
+@yes_flag
+@wait_option
+@json_option
+def backfill_grader(agent: str, category: str, most: int | None, **how: bool) -> int:
+    """Run a published grader on the ended conversations that it has no verdict on."""
+    return grade(agent, {"purpose": "BACKFILL", "category": category, "most": most}, **how)
+
+
+@graders.command("remove")
+@agent_option
+@click.argument("name", metavar="CATEGORY")
+@yes_option("Its published grader and its draft will both go.")
+@json_option
+def remove_category(**variables: Any) -> None:
+    """Remove a category."""
+    _remove("removeCategory", variables)
+
+
+def _remove(field: str, variables: dict[str, Any]) -> None:
+    removed = _change(field, {"name": "String!"}, variables, "... on Removed { name }")
+    show(removed, f"Removed {removed['name']}.")
+
+
+@click.group()
+def signals() -> None:
+    """Yes-or-no questions that are asked of every ended conversation."""
+
+
+question_option = click.option(
+    "--question", help="For the judge, about conversations that meet the other flags."
+)
+
+
+@signals.command("list")
+@agent_option
+@json_option
+def list_signals(agent: str) -> None:
+    """List signals, with their counts."""
+    document = f"query($agent: String!) {{ agent(agent: $agent) {{ signals {{ {SIGNAL} }} }} }}"
+    found = Client.from_environment().ask(document, {"agent": agent})
+    rows = [[each["name"], _how(each), *_counts(each)] for each in found["signals"]]
+    show(
+        found,
+        table(
+            ["Signal", "Counted", ">Yes", ">No", ">No verdict"],
+            rows,
+            empty="There are none yet. See `duetmachines signals add`.",
+        ),
+    )
+
+
+@signals.command("preview")
+@agent_option
+@click.argument("name", required=False)
+@question_option
+@_list_options("where", CONDITIONS)
+@most_option
+@click.option("--dry-run", "preview", is_flag=True, help="Show what would be reserved, and start nothing.")
+@wait_option
+@json_option
+def preview_signal(
+    agent: str, name: str | None, most: int | None, preview: bool, wait: bool, **signal: Any
+) -> int:
+    """Try a signal on the newest 20 ended conversations: the saved one of that NAME, or what the flags say."""
+    if not (name or any(signal.values())):
+        raise click.UsageError("Name a signal, or describe one with --question or another flag.")
+    which = (
+        {"unsavedSignal": signal | {"name": name or "The signal"}}
+        if any(signal.values())
+        else {"signal": name}
+    )
+    return grade(agent, {"purpose": "PREVIEW", "most": most} | which, preview=preview, wait=wait)
+
+
+@signals.command()
+@agent_option
+@click.argument("name")
+@question_option
+@_list_options("where", CONDITIONS)
+@json_option
+def add(agent: str, **signal: Any) -> None:
+    """Save a signal, or replace the one of its name. It is a yes where all that the flags say holds."""
+    saved = _change(
+        "saveSignal", {"signal": "JSON!"}, {"agent": agent, "signal": signal}, f"... on Signal {{ {SIGNAL} }}"
+    )
+    past = (
+        "For those already judged, see `duetmachines signals backfill`."
+        if saved["isJudged"]
+        else "It is being run on past ones too."
+    )
+    show(saved, f"{saved['name']} is asked of each conversation that ends. {past}")
+
+
+@signals.command("backfill")
+@agent_option
+@click.argument("name")
+@most_option
+@preview_option
+@yes_flag
+@wait_option
+@json_option
+def backfill_signal(agent: str, name: str, most: int | None, **how: bool) -> int:
+    """Ask a signal of the ended conversations that it has no answer for."""
+    return grade(agent, {"purpose": "BACKFILL", "signal": name, "most": most}, **how)
+
+
+@signals.command("remove")
+@agent_option
+@click.argument("name")
+@json_option
+def remove_signal(**variables: Any) -> None:
+    """Remove a signal."""
+    _remove("removeSignal", variables)
