@@ -15,6 +15,7 @@ from duet_machines.core.migrations.migrate import migrate
 from support import product
 from support.gateway import Connected
 from support.provider import host_providers
+from support.shop import Shop
 from support.traffic import Traffic
 
 
@@ -66,6 +67,26 @@ def duet(tmp_path_factory, stores, duet_database_url, provider_host):
         DUET_REDIS_URL=stores.redis_url,
     ) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def judged_duet(tmp_path_factory, stores, provider_host):
+    """A judge reads the conversations of every workspace, so tests that choose one have a server of their own."""
+    with product.up(
+        tmp_path_factory.mktemp("judged"),
+        f"--allow-host={provider_host.address}",
+        DUET_DATABASE_URL=asyncio.run(stores.new_database()),
+        DUET_REDIS_URL=f"{stores.redis_url}?db=2",
+        DUET_JUDGE_CONTEXT_TOKENS="12500",
+        DUET_LEASE_SECONDS="3",
+    ) as running:
+        yield running
+
+
+@pytest.fixture
+def shop(judged_duet, provider_host):
+    with Shop(judged_duet, provider_host) as made:
+        yield made
 
 
 @pytest.fixture
