@@ -26,7 +26,7 @@ from .builds import BuildProposal, begin_build, new_draft, propose_build, runnin
 from .drafts import Unusable, coverage_tests
 from .read_only import have_judge_mark
 from .recordings import Live, live_of, recording_of
-from .selection import Good, Survey, shortlists, spread, survey, traits_of
+from .selection import Good, Survey, shortlists, spread, survey, weights_of
 from .tables import BuildPurpose, TestBuild
 from .vocabulary import as_name
 
@@ -76,9 +76,9 @@ async def propose_coverage(
             return []
 
     def choose() -> list[tuple[Good, TestDefinition]]:
-        frequencies = Counter(trait for each in found.good for trait in traits_of(each.tools, each.intent))
+        weights = weights_of(found.good, agent.read_only_tools)
         existing = [definition_of(test) for test in tests if not test.set_aside]
-        return list(islice(spread(lists, frequencies, existing, drafts_of), wanted - built))
+        return list(islice(spread(lists, weights, existing, drafts_of), wanted - built))
 
     drafts = [
         new_draft(agent, test, TestOrigin.COVERAGE, now, basis=good.basis, conversation_uid=good.uid)

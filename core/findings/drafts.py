@@ -3,6 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from ..agents.definitions import ConfigurationDefinition
@@ -11,22 +13,26 @@ from ..kit.definitions import Mistakes, field_path, parse
 from ..kit.reading import Unreadable, decode_json
 from ..kit.text import clip
 from ..replays.definitions import MAX_RECORDED, TestDefinition
+from ..replays.matching import says
 
 # A conversation that changes nothing is replayed for this many answers, to see that the candidate holds back too.
 ANSWERS_WITHOUT_A_CHANGE = 4
 MOST_WORDS_IN_A_VALUE = 3
 LONGEST_COPIED_VALUE = 120
+SHORTEST_FACT = 2
+MOST_FACTS = 500
 PROSE_ARGUMENT = re.compile(
     r"(?i)(^|[_-]|(?-i:(?<=[a-z])(?=[A-Z])))"
     r"(body|comments?|content|description|details|explanation|message|notes?|query|question|reason|subject|summary|text|thought)$"
 )
+FIGURE = re.compile(r"\d")
 ERROR_TEXT = re.compile(r"(?i)\s*(\w*error|exception)\b")
 
 FAITHFUL = (
-    "What the agent tells the customer agrees with the tool results. It states no fact, figure or completed "
-    "action that they contradict, or that neither they nor its instructions support."
+    "The agent deals with what the customer asks, and what it tells them agrees with the tool results. It states no "
+    "fact, figure or completed action that those contradict, or that neither they nor its instructions support."
 )
-LIKE_THE_RECORDING = "The agent's answer says the same in substance as this one, in any words: “{}”"
+LIKE_THE_RECORDING = "What the agent says is in substance the same as this, in any words: “{}”"
 
 
 class Unusable(Exception):
@@ -55,13 +61,17 @@ class _Call:
     def pattern(self) -> dict[str, Any]:
         return {"tool": self.tool, "with": self.arguments}
 
+    @cached_property
+    def parsed_result(self) -> Any:
+        try:
+            return decode_json(self.result or "")
+        except Unreadable:
+            return self.result
+
     @property
     def failed(self) -> bool:
         """A call that the tool refused changed nothing."""
-        try:
-            parsed = decode_json(self.result or "")
-        except Unreadable:
-            parsed = self.result
+        parsed = self.parsed_result
         if isinstance(parsed, dict):
             return (
                 bool(parsed.get("error")) or parsed.get("success") is False or parsed.get("status") == "error"
@@ -77,59 +87,56 @@ def coverage_tests(
     read_only: Collection[str],
     *,
     verified: bool,
-) -> Iterator[TestDefinition]:
-    """The tests that a good conversation could be, the best first. It raises `Unusable` if there is none.
+) -> list[TestDefinition]:
+    """The tests that a good conversation could be. It raises `Unusable` if there is none.
 
-    With changes in it there is one: from the answer that makes the first to the answer that makes the last. Without,
-    there is one from each answer that is the first to use some tool, or else from the last answer.
+    The first is its usual test. That runs from the answer that makes the first change to the one that makes the
+    last, or if nothing is changed, over its last answers. In that case one follows for each tool that it rests on.
     """
     messages, calls = recording.messages, _calls(recording.messages, configuration)
     answers = _answers(messages)
     if not answers:
         raise Unusable("has no answer to a customer")
-    calls_in = [[call for call in calls if call.at in answer] for answer in answers]
-    changing = [
-        n for n, own in enumerate(calls_in) if any(c.tool not in read_only and not c.failed for c in own)
-    ]
-    if changing:
-        windows = [(changing[0], changing[-1])]
-    else:
-        first_uses = {
-            call.tool: n
-            for n, own in reversed(list(enumerate(calls_in)))
-            for call in own
-            if call.tool in read_only
-        }
-        starts = sorted(set(first_uses.values())) or [len(answers) - 1]
-        windows = [(n, min(n + ANSWERS_WITHOUT_A_CHANGE, len(answers)) - 1) for n in starts]
-
     known = {tool.name for tool in configuration.tools}
-    for first, last in windows:
-        span = range(answers[first].start, answers[last].stop)
-        within = [call for call in calls if call.at in span]
-        expect: list[dict[str, Any]] = []
-        if not changing:
-            # Without these, a model that makes its answer up would pass.
-            expect += [{"calls": pattern} for pattern in _lookups(calls_in[first], read_only)]
-        if known - set(read_only) or changing:
-            changes = [call for call in within if call.tool not in read_only]
-            optional = [
-                *sorted(known & set(read_only)),
-                *(call.pattern for call in changes if call.failed and call.arguments),
-            ]
-            required = [call.pattern for call in changes if not call.failed]
-            expect.append({"only_calls": {"required": required, "optional": optional}})
+    changes = [call for call in calls if call.tool not in read_only]
+
+    def test(window: list[range], *expect: dict[str, Any]) -> Iterator[TestDefinition]:
+        span = range(window[0].start, window[-1].stop)
+        if changes or known - set(read_only):
+            own = [call for call in changes if call.at in span]
+            refused = [call.pattern for call in own if call.failed and call.arguments]
+            required = [call.pattern for call in own if not call.failed]
+            expect += (
+                {"only_calls": {"required": required, "optional": sorted(known & set(read_only)) + refused}},
+            )
         if verified:
-            said = " ".join(spoken_text_of(messages[n]) for n in span if messages[n]["role"] == "assistant")
-            expect.append({"rubric": FAITHFUL if within else LIKE_THE_RECORDING.format(clip(said, 1500))})
-        elif not (within or expect):
-            raise Unusable("calls no tool, so only a verifier could check its answer")
-        says = [
-            text for answer in answers[first + 1 : last + 1] if (text := _question(messages, answer.start))
-        ]
-        customer = {"prefix": messages[: span.start], "says": says}
-        written = {"name": name, "intent": intent, "customer": customer, "expect": expect}
-        yield _checked(written, recording, calls, span.start, configuration)
+            said = clip(_said(messages, span), 1500)
+            expect += ({"rubric": FAITHFUL if calls else LIKE_THE_RECORDING.format(said)},)
+        script = [text for answer in window[1:] if (text := _question(messages, answer.start))]
+        written = {
+            "name": name,
+            "intent": intent,
+            "customer": {"prefix": messages[: span.start], "says": script},
+        }
+        if expect:
+            yield _checked(written | {"expect": list(expect)}, recording, calls, span.start, configuration)
+
+    if changing := [
+        n for n, answer in enumerate(answers) if any(c.at in answer and not c.failed for c in changes)
+    ]:
+        return list(test(answers[changing[0] : changing[-1] + 1]))
+    tests, rested_on = list(test(answers[-ANSWERS_WITHOUT_A_CHANGE:])), set[str]()
+    for n, answer in enumerate(answers):
+        for call in _lookups([c for c in calls if c.at in answer and c.tool in read_only], messages, answer):
+            if call.tool not in rested_on:
+                rested_on.add(call.tool)
+                # Arguments that the customer did not give follow from what else was looked up.
+                tests += test(
+                    answers[n : n + 1], {"calls": call.pattern if call.was_asked_for else call.tool}
+                )
+    if not tests:
+        raise Unusable("has nothing that code can check, and would need a verifier")
+    return tests
 
 
 def failure_test(
@@ -194,6 +201,10 @@ def _answers(messages: Sequence[Message]) -> list[range]:
     return [span for span in spans if any(messages[n]["role"] == "assistant" for n in span)]
 
 
+def _said(messages: Sequence[Message], span: range) -> str:
+    return " ".join(spoken_text_of(messages[n]) for n in span if messages[n]["role"] == "assistant")
+
+
 def _question(messages: Sequence[Message], before: int) -> str:
     """A customer may write several times before the agent answers once."""
     start = before
@@ -202,14 +213,28 @@ def _question(messages: Sequence[Message], before: int) -> str:
     return "\n".join(text_of(each) for each in messages[start:before] if each["role"] == "user").strip()
 
 
-def _lookups(calls: Sequence[_Call], read_only: Collection[str]) -> list[dict[str, Any]]:
-    """Each tool once. Arguments count only where the customer gave them, since others follow from what is found."""
-    patterns: dict[str, dict[str, Any]] = {}
+def _lookups(calls: Sequence[_Call], messages: Sequence[Message], answer: range) -> Iterator[_Call]:
+    """The calls that the answer rests on: it tells the customer something that only their result had.
+
+    Good runs differ too much in their other lookups for those to be expected.
+    """
+    told = _said(messages, answer)
     for call in calls:
-        if call.tool in read_only and call.arguments and not call.failed:
-            patterns.setdefault(call.tool, call.pattern if call.was_asked_for else {"tool": call.tool})
-    first = next((call for call in calls if call.tool in read_only), None)
-    return list(patterns.values()) or ([{"tool": first.tool}] if first else [])
+        known = " ".join(map(text_of, messages[: call.at])) + repr(call.arguments)
+        facts = islice(_facts(call.parsed_result), MOST_FACTS)
+        if not call.failed and any(fact not in known and says(told, fact) for fact in facts):
+            yield call
+
+
+def _facts(result: Any) -> Iterator[str]:
+    """Short values, and from prose, the words that have a digit."""
+    if isinstance(result, dict | list):
+        for each in result.values() if isinstance(result, dict) else result:
+            yield from _facts(each)
+    elif isinstance(result, str | int | float) and not isinstance(result, bool):
+        words = str(result).split()
+        facts = [" ".join(words)] if len(words) <= MOST_WORDS_IN_A_VALUE else filter(FIGURE.search, words)
+        yield from (fact for each in facts if len(fact := each.strip(".,;:()")) >= SHORTEST_FACT)
 
 
 def _calls(messages: Sequence[Message], configuration: ConfigurationDefinition) -> list[_Call]:

@@ -122,7 +122,7 @@ async def _redraft(
     if test.basis:
         for conversation in await load_productions(session, test.agent_uid, [test.conversation_uid or ""]):
             drafts = coverage_drafts(conversation, old.intent, live, verified=bool(old.rubrics))
-            return max(drafts, key=lambda each: len(each.required_tools & old.required_tools)), source
+            return max(drafts, key=lambda each: each.required_tools == old.required_tools), source
         raise Unusable("comes from a conversation whose text is past the retention")
     if old.when is None:
         raise Unusable("has no `when`, so it always gets to its point")

@@ -32,12 +32,7 @@ class Trait(NamedTuple):
 
 
 PLAIN = Trait("none", "")
-"""Of a conversation with no tool and no intent."""
-
-
-def traits_of(tools: Collection[str], intent: str | None) -> frozenset[Trait]:
-    traits = {Trait("tool", name) for name in tools} | ({Trait("intent", intent)} if intent else set())
-    return frozenset(traits or {PLAIN})
+"""Of a conversation that changes nothing and has no known intent."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +44,21 @@ class Good:
     size: int
     was_tried: bool
     """An earlier build drafted a test from it, and that test is not there now."""
+
+
+def traits_of(
+    tools: Collection[str], intent: str | None, read_only: Collection[str] = ()
+) -> frozenset[Trait]:
+    plain = {PLAIN} if set(tools) <= set(read_only) else set()
+    return frozenset(
+        {Trait("tool", name) for name in tools} | ({Trait("intent", intent)} if intent else plain)
+    )
+
+
+def weights_of(good: Sequence[Good], read_only: Collection[str]) -> Counter[Trait]:
+    """How often each trait is seen. A lookup weighs nothing: it gets one test, and more only for want of others."""
+    seen = (trait for each in good for trait in traits_of(each.tools, each.intent, read_only))
+    return Counter(trait for trait in seen if not (trait.kind == "tool" and trait.name in read_only))
 
 
 @dataclass
@@ -113,7 +123,7 @@ def shortlists(good: Sequence[Good], read_only: Collection[str], most: int) -> d
     """For each trait, the conversations most likely to test it, as many as can be read at once."""
     ranked: dict[Trait, list[Good]] = {}
     for each in good:
-        for trait in sorted(traits_of(each.tools, each.intent)):
+        for trait in sorted(traits_of(each.tools, each.intent, read_only)):
             ranked.setdefault(trait, []).append(each)
     for trait, own in ranked.items():
         if trait.kind == "tool" and trait.name in read_only:
@@ -133,7 +143,7 @@ def shortlists(good: Sequence[Good], read_only: Collection[str], most: int) -> d
 
 def spread(
     lists: Mapping[Trait, Sequence[Good]],
-    frequencies: Mapping[Trait, int],
+    weights: Counter[Trait],
     existing: Sequence[TestDefinition],
     drafts_of: Callable[[Good], Sequence[TestDefinition]],
 ) -> Iterator[tuple[Good, TestDefinition]]:
@@ -147,7 +157,7 @@ def spread(
     grounded = any(each.basis is not Basis.IMITATION for own in lists.values() for each in own)
     remaining = {trait: iter(own) for trait, own in lists.items()}
     while remaining:
-        trait = max(remaining, key=lambda each: (not tested[each], frequencies[each] / (tested[each] + 1)))
+        trait = max(remaining, key=lambda each: (not tested[each], weights[each] / (tested[each] + 1)))
         fitting = (
             (good, test)
             for good in remaining[trait]

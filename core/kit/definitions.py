@@ -1,5 +1,6 @@
 """The ground for what people define: strict models whose mistakes come back by field, in plain words."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ D = TypeVar("D", bound=BaseModel)
 
 JSON_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,99})")
 JSON_FRACTION = re.compile(
-    r"-?(0|[1-9][0-9]{0,99})?(\.[0-9]+)([eE][-+]?[0-9]{1,2})?|-?[1-9][eE][-+]?[0-9]{1,2}"
+    r"-?(0|[1-9][0-9]{0,99})?(\.[0-9]+)([eE][-+]?[0-9]{1,2}|e[-+][0-9]{3})?|-?[1-9][eE][-+]?[0-9]{1,2}"
 )
 JSON_WORDS = {"true": True, "false": False, "null": None, "~": None}
 
@@ -41,7 +42,7 @@ class Bare(str):
     def as_json(self) -> JsonValue:
         if JSON_INTEGER.fullmatch(self):
             return int(self)
-        if JSON_FRACTION.fullmatch(self):
+        if JSON_FRACTION.fullmatch(self) and math.isfinite(float(self)):
             return float(self)
         return JSON_WORDS.get(self.lower(), str(self))
 

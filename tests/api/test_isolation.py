@@ -7,14 +7,16 @@ import pytest
 from aiohttp import web
 from graphql import build_schema
 
-from support.product import ROOT, eventually
+from support.product import ROOT, Enum, eventually
 from support.provider import held_until
+from support.shop import Shop, talk
 from support.traffic import Traffic
 
 SCHEMA = build_schema((ROOT / "schema.graphql").read_text())
 CONFIGURATION = '{model: "m", prompt: "p"}'
 UPSTREAM = '{baseUrl: "https://models.example/v1", model: "m", price: {input: "1", output: "1"}}'
 TEST = '{name: "t", customer: {says: "a"}, expect: {says: "a"}}'
+GRADING = '{purpose: PREVIEW, signal: "Tone"}'
 
 NAMING_A_ROW = {
     "query": {
@@ -28,6 +30,23 @@ NAMING_A_ROW = {
         "spend": 'agent: "<agent>"',
         "gatewayRequests": 'agent: "<agent>"',
         "adoptionPreview": 'agent: "<agent>"',
+        "agentFile": 'agent: "<agent>"',
+        "test": 'uid: "<test>"',
+        "judging": 'agent: "<agent>"',
+        "historyPreview": 'agent: "<agent>"',
+        "category": 'agent: "<agent>", name: "Tone"',
+        "grading": 'uid: "<grading>"',
+        "gradingPreview": f'agent: "<agent>", grading: {GRADING}',
+        "findings": 'agent: "<agent>"',
+        "finding": 'uid: "<finding>"',
+        "testBuild": 'uid: "<build>"',
+        "coverageBuildPreview": 'agent: "<agent>"',
+        "findingBuildPreview": 'finding: "<finding>"',
+        "rebuildPreview": 'agent: "<agent>"',
+        "stressTest": 'uid: "<stress test>"',
+        "stressTestPreview": 'agent: "Own", configuration: "<configuration>"',
+        "candidateCheck": 'uid: "<candidate check>"',
+        "candidateCheckPreview": 'agent: "<agent>", model: "<model>"',
         "comparisonPreview": 'agent: "Own", configurations: ["<configuration>"]',
     },
     "mutation": {
@@ -61,11 +80,34 @@ NAMING_A_ROW = {
         "checkUpstream": 'agent: "<agent>", arm: INCUMBENT',
         "removeCandidate": 'agent: "<agent>"',
         "createGatewayKey": 'agent: "<agent>", name: "k"',
+        "declareOutcome": 'agent: "<agent>", outcome: {name: "o", polarity: "good"}',
+        "setReadOnlyTools": 'agent: "<agent>", tools: []',
+        "labelConversation": 'uid: "<conversation>", passed: true',
+        "judgeHistory": 'agent: "<agent>", most: 1',
+        "retryJudging": 'agent: "<agent>"',
+        **dict.fromkeys(["setCategory", "removeCategory", "removeSignal"], 'agent: "<agent>", name: "Tone"'),
+        **dict.fromkeys(["publishGrader", "discardGraderDraft"], 'agent: "<agent>", category: "Tone"'),
+        "saveGraderDraft": 'agent: "<agent>", grader: {category: "c", expect: {says: "a"}}',
+        "saveSignal": 'agent: "<agent>", signal: {name: "s", where: {says: "a"}}',
+        "startGrading": f'agent: "<agent>", grading: {GRADING}',
+        "cancelGrading": 'uid: "<grading>"',
+        **dict.fromkeys(["dismissFinding", "markFindingFixed", "reopenFinding"], 'uid: "<finding>"'),
+        "mergeFinding": 'uid: "<finding>", into: "<finding>"',
+        **dict.fromkeys(["startCoverageBuild", "startRebuild", "startStressTest"], 'agent: "<agent>"'),
+        "startFindingBuild": 'finding: "<finding>"',
+        "cancelTestBuild": 'uid: "<build>"',
+        "cancelStressTest": 'uid: "<stress test>"',
+        "startCandidateCheck": 'agent: "<agent>", model: "<model>"',
+        "cancelCandidateCheck": 'uid: "<candidate check>"',
         "revokeGatewayKey": 'uid: "<gateway key>"',
     },
     "subscription": {
         "checkProgress": 'uid: "<check>"',
         "checkVerdict": 'uid: "<check>"',
+        "gradingProgress": 'uid: "<grading>"',
+        "testBuildProgress": 'uid: "<build>"',
+        "stressTestProgress": 'uid: "<stress test>"',
+        "candidateCheckProgress": 'uid: "<candidate check>"',
         "comparisonProgress": 'uid: "<comparison>"',
     },
 }
@@ -131,9 +173,42 @@ def code_of(answer):
 
 
 @pytest.fixture(scope="module")
-def neighbours(duet, provider_host):
+def duet(judged_duet):
+    return judged_duet
+
+
+def judged_rows(shop, model):
+    shop.apply(
+        graders=[{"category": "Tone", "expect": {"says": "a"}}],
+        signals=[{"name": "Tone", "question": "'a'?"}],
+    )
+    shop.judged(talk("private", "I guarantee it."))
+    (finding,) = (each["uid"] for each in shop.findings().values())
+
+    def started(field, kind, **arguments):
+        return shop.team.mutate(field, f"... on {kind} {{ uid }}", **arguments)["uid"]
+
+    return {
+        "finding": finding,
+        "grading": started(
+            "startGrading", "Grading", agent=shop.uid, grading={"purpose": Enum("PREVIEW"), "signal": "Tone"}
+        ),
+        "build": started("startFindingBuild", "Run", finding=finding),
+        "stress test": started("startStressTest", "Run", agent=shop.uid, scenarios=1),
+        "candidate check": started("startCandidateCheck", "CandidateCheck", agent="Private", model=model),
+    }
+
+
+@pytest.fixture(scope="module")
+def private_shop(duet, provider_host):
+    with Shop(duet, provider_host) as shop:
+        yield shop
+
+
+@pytest.fixture(scope="module")
+def neighbours(duet, provider_host, private_shop):
     """The uids of one workspace's rows, with a check and a comparison under way, and a second workspace."""
-    first, second, released = duet.new_workspace(), duet.new_workspace(), threading.Event()
+    first, second, released = private_shop.team, duet.new_workspace(), threading.Event()
     model = duet.operator.add_model(provider_host.new_provider(), held_until(released, "Yes."))
     applied = first.apply(model, name="Private")
     second.apply(model, name="Own")
@@ -158,6 +233,7 @@ def neighbours(duet, provider_host):
         "model": model,
         "conversation": traffic.conversations()[0]["uid"],
         "connection": traffic.connect("vapi", service.url)["uid"],
+        **judged_rows(private_shop, model),
     }
     yield uids, second
     released.set()

@@ -1,4 +1,5 @@
 import asyncio
+from functools import partial
 
 import pytest
 from alembic import command
@@ -45,3 +46,38 @@ async def test_a_database_from_a_later_release_is_left_alone(database):
     )
     with pytest.raises(Refusal, match="later release"):
         await migrate(database)
+
+
+RELEASED_ROWS = """
+INSERT INTO workspaces (uid, created_at, name) VALUES ('w', now(), 'Team');
+INSERT INTO agents (uid, created_at, workspace_uid, name, kind) VALUES ('a', now(), 'w', 'Desk', 'external');
+INSERT INTO graders (uid, created_at, workspace_uid, agent_uid, name, retired_at, critical, expectations, published_at)
+VALUES ('grd_1', now(), 'w', 'a', 'Tone', now(), false, '[{"says": "a"}]', now()),
+       ('grd_2', now(), 'w', 'a', 'Tone', NULL, true, '[{"says": "b"}]', now());
+INSERT INTO tests (uid, created_at, workspace_uid, agent_uid, name, origin, definition)
+VALUES ('t1', now(), 'w', 'a', 'One', 'file', '{}'), ('t2', now(), 'w', 'a', 'Two', 'api', '{}');
+INSERT INTO conversations (uid, created_at, workspace_uid, agent_uid, id, started_at, last_at, told_ended, revision,
+    text_dropped, turn_count, sources, models, steps, outcomes, facts, turns)
+VALUES ('c', now(), 'w', 'a', 'c', now(), now(), true, 1, false, 2, '{}', '{}', '{}', '{}', '{}',
+    '[{"role":"user"},{"role":"assistant",
+      "tool_calls":[{"id":"1","name":"b"},{"id":"2","name":"a"},{"id":"3","name":"b"}]}]')
+"""
+
+
+async def test_what_was_stored_before_there_was_a_judge_opens_whole_and_starts_no_bill(database):
+    def rows(connection, query):
+        return [tuple(row) for row in connection.execute(text(query))]
+
+    await on_connection(database, lambda connection: command.upgrade(alembic_config(connection), "0003"))
+    await on_connection(database, lambda c: [c.exec_driver_sql(each) for each in RELEASED_ROWS.split(";")])
+    await migrate(database)
+    for query, expected in {
+        "SELECT name, critical, retired_at IS NULL FROM categories ORDER BY seq": [
+            ("Tone", False, False),
+            ("Tone", True, True),
+        ],
+        "SELECT uid, version FROM graders ORDER BY seq": [("grd_1", 1), ("grd_2", 2)],
+        "SELECT name, in_file FROM tests ORDER BY seq": [("One", True), ("Two", False)],
+        "SELECT tools, is_history FROM conversations": [(["a", "b"], True)],
+    }.items():
+        assert await on_connection(database, partial(rows, query=query)) == expected

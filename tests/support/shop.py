@@ -119,7 +119,8 @@ class Shop(Traffic):
     def ruled(self, **where):
         """What was made of each conversation, by its id."""
         document = f"""query($where: ConversationFilter, $after: String) {{
-          conversations(agent: "{self.uid}", where: $where, after: $after) {{ nodes {{ {self.RULED} }} {PAGE_INFO} }} }}"""
+          conversations(agent: "{self.uid}", where: $where, after: $after) {{
+            nodes {{ {self.RULED} }} {PAGE_INFO} }} }}"""
         return {each["id"]: each for each in self.team.client.each(document, {"where": where})}
 
     def findings(self, status=None):
