@@ -13,6 +13,7 @@ from ..agents.tables import Agent, Outcome
 from ..catalog.roles import role_names
 from ..catalog.tables import ModelRole
 from ..checks.preflight import require_ready
+from ..checks.verdict import MOST_REPLAYS
 from ..graders.evidence import Production, load_productions
 from ..kit.database import Session
 from ..kit.refusals import Refusal, RefusalCode, invalid
@@ -92,7 +93,13 @@ async def propose_coverage(
         )
     job = f"Building {count(len(drafts), 'coverage test')} for {agent.name}"
     proposal = await propose_build(session, runtime, BuildPurpose.COVERAGE, job, live, drafts, now)
-    return replace(proposal, notes=_notes(found, drafts, unusable))
+    notes, left = _notes(found, drafts, unusable), proposal.run.balance.left
+    to_check = 2 * MOST_REPLAYS * (len(drafts) + sum(not test.set_aside for test in tests))
+    if left is not None and 0 <= (after := left - proposal.run.reserves) < to_check:
+        notes.append(
+            f"A check of all its tests would then reserve {to_check:,}, and the plan will have {after:,} left."
+        )
+    return replace(proposal, notes=notes)
 
 
 async def prepare_coverage(
