@@ -1,0 +1,1 @@
+"""Alerts, the channels that carry them, and their delivery."""
