@@ -1,5 +1,7 @@
 """Everything a plugin may import. The built-in plugins keep to it, and docs/plugins.md explains it."""
 
+from ..core.alerts.fitting import fitted_json
+from ..core.alerts.protocols import ChannelType, Courier, DeliveryFailed, MailServer, Notice
 from ..core.chat.usage import Usage, count_usage, read_usage
 from ..core.conversations.decoding import dig, maybe_json, read_dollars, read_flag, read_metadata, read_time
 from ..core.conversations.dialects import (
@@ -47,14 +49,19 @@ from .hooks import hookimpl
 __all__ = [
     "MAIN_STEP",
     "Batch",
+    "ChannelType",
     "Connector",
+    "Courier",
     "Delivery",
+    "DeliveryFailed",
     "FileFormat",
     "Fragment",
     "Item",
     "Kind",
     "Link",
+    "MailServer",
     "ModelCall",
+    "Notice",
     "Read",
     "ReadOptions",
     "Receipt",
@@ -75,6 +82,7 @@ __all__ = [
     "count_usage",
     "decode_json",
     "dig",
+    "fitted_json",
     "hookimpl",
     "is_messages",
     "maybe_json",

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pluggy
 
+from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Connector, FileFormat, Receiver
 
 GROUP = "duet_machines"
@@ -27,4 +28,10 @@ def duet_receivers() -> Sequence[Receiver]:
 @hookspec
 def duet_connectors() -> Sequence[Connector]:
     """Outside services that an agent can be connected to."""
+    return ()
+
+
+@hookspec
+def duet_channel_types() -> Sequence[ChannelType]:
+    """Ways of sending a workspace its alerts."""
     return ()
