@@ -2,17 +2,19 @@
 
 import socket
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from litestar import Litestar
 
+from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Importers
 from ..core.kit.logs import configure_logs
 from ..core.kit.runtime import Runtime
 from ..core.kit.serving import serve
 from ..core.kit.settings import Settings
 from ..gateway.app import Gateway
-from ..plugins.manager import load_importers
+from ..plugins.manager import load_channel_types, load_importers
 from .graphql_mount import graphql_controller
 from .pages import plain_routes
 from .receiving import receiver_route
@@ -21,10 +23,10 @@ from .receiving import receiver_route
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 
 
-def create_app(runtime: Runtime, importers: Importers) -> Litestar:
+def create_app(runtime: Runtime, importers: Importers, channel_types: Sequence[ChannelType]) -> Litestar:
     return Litestar(
         route_handlers=[
-            graphql_controller(runtime, importers),
+            graphql_controller(runtime, importers, channel_types),
             *plain_routes(runtime),
             *(receiver_route(runtime, receiver) for receiver in importers.receivers),
         ],
@@ -36,7 +38,8 @@ def create_app(runtime: Runtime, importers: Importers) -> Litestar:
 
 def main(listener: socket.socket) -> None:
     runtime = Runtime(Settings())
-    api, gateway = create_app(runtime, load_importers()), Gateway(runtime, is_alone=False)
+    api = create_app(runtime, load_importers(), load_channel_types())
+    gateway = Gateway(runtime, is_alone=False)
 
     async def app(scope: Any, receive: Any, send: Any) -> None:
         is_gateways = scope["type"] == "http" and gateway.serves(scope["path"])

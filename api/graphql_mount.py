@@ -1,6 +1,7 @@
 """The GraphQL mount: POST for queries and mutations, a WebSocket for subscriptions, GET for GraphiQL."""
 
 import json
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ from litestar import Controller, Request, Response
 from strawberry.litestar import make_graphql_controller
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 
+from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Importers
 from ..core.kit.reading import Unreadable, decode_json
 from ..core.kit.refusals import Refusal, RefusalCode
@@ -17,7 +19,9 @@ from ..schema.root import schema
 from .authentication import bearer, identify, presented_by
 
 
-def graphql_controller(runtime: Runtime, importers: Importers) -> type[Controller]:
+def graphql_controller(
+    runtime: Runtime, importers: Importers, channel_types: Sequence[ChannelType]
+) -> type[Controller]:
     base: Any = make_graphql_controller(
         schema,
         path="/graphql",
@@ -39,7 +43,7 @@ def graphql_controller(runtime: Runtime, importers: Importers) -> type[Controlle
                         context["response"].status_code = 401
                     raise
 
-            context["duet"] = Transport(runtime, identify_or_mark, importers)
+            context["duet"] = Transport(runtime, identify_or_mark, importers, channel_types)
             response: Response[Any] = await super().execute_request(request, context, root_value)
             return response
 
@@ -47,7 +51,9 @@ def graphql_controller(runtime: Runtime, importers: Importers) -> type[Controlle
             # Browsers cannot set a WebSocket's headers, so the key may come in the first message instead.
             given = {name.lower(): value for name, value in context.get("connection_params", {}).items()}
             presented = bearer(given.get("authorization")) or presented_by(context["socket"], runtime)
-            context["duet"] = Transport(runtime, partial(identify, runtime, presented), importers)
+            context["duet"] = Transport(
+                runtime, partial(identify, runtime, presented), importers, channel_types
+            )
 
         def decode_json(self, data: str | bytes) -> object:
             try:

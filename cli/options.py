@@ -19,14 +19,14 @@ def _note_json(context: click.Context, _: click.Parameter, given: bool) -> None:
     context.meta["json"] = given or context.meta.get("json")
 
 
-def _read_key(_: click.Context, __: click.Parameter, variable: str | None) -> str | None:
+def _read_secret(_: click.Context, __: click.Parameter, variable: str | None) -> str | None:
     if variable is None:
         return None
     if key := os.environ.get(variable, "").strip():
         return key
     # What is not written like a variable's name may be the key itself, and must not reach a log.
     named = variable if re.fullmatch(r"[A-Z][A-Z0-9_]{0,39}", variable) else "that variable"
-    raise click.BadParameter(f"{named} is not set. Give the name of an exported variable that holds the key.")
+    raise click.BadParameter(f"{named} is not set. Give the name of an exported variable that holds it.")
 
 
 def _read_price(_: click.Context, __: click.Parameter, written: str | None) -> dict[str, str] | None:
@@ -51,8 +51,15 @@ key_option = click.option(
     "--api-key-env",
     "api_key",
     metavar="VAR",
-    callback=_read_key,
+    callback=_read_secret,
     help="The environment variable that holds the key.",
+)
+url_option = click.option(
+    "--url-env",
+    "url",
+    metavar="VAR",
+    callback=_read_secret,
+    help="The environment variable that holds the URL, which is a secret.",
 )
 price_option = click.option(
     "--price",

@@ -11,6 +11,7 @@ import strawberry
 from strawberry.dataloader import DataLoader
 from strawberry.extensions import SchemaExtension
 
+from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Importers
 from ..core.kit.database import Session
 from ..core.kit.refusals import Refusal, RefusalCode
@@ -28,12 +29,14 @@ class Transport:
     runtime: Runtime
     identify: Callable[[], Awaitable[Caller]]
     importers: Importers = field(default_factory=Importers)
+    channel_types: Sequence[ChannelType] = ()
 
 
 class Context:
     def __init__(self, transport: Transport) -> None:
         self.runtime = transport.runtime
         self.connectors = transport.importers.connectors
+        self.channel_types = transport.channel_types
         self._identify = transport.identify
         self._identity: Caller | Exception
         self._loaders: dict[Hashable, DataLoader[str, Any]] = {}
