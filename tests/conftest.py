@@ -15,6 +15,7 @@ from duet_machines.core.migrations.migrate import migrate
 from support import product
 from support.gateway import Connected
 from support.provider import host_providers
+from support.receivers import Receivers, serve_mail
 from support.shop import Shop
 from support.traffic import Traffic
 
@@ -53,18 +54,30 @@ def provider(provider_host):
 
 
 @pytest.fixture(scope="session")
+def mail_server(tmp_path_factory):
+    with serve_mail(tmp_path_factory.mktemp("mail")) as server:
+        yield server
+
+
+@pytest.fixture
+def receivers(team, provider_host, mail_server):
+    return Receivers(team, provider_host, mail_server)
+
+
+@pytest.fixture(scope="session")
 def duet_database_url(stores):
     return asyncio.run(stores.new_database())
 
 
 @pytest.fixture(scope="session")
-def duet(tmp_path_factory, stores, duet_database_url, provider_host):
+def duet(tmp_path_factory, stores, duet_database_url, provider_host, mail_server):
     """One server for most tests, each of which works in a workspace of its own."""
     with product.up(
         tmp_path_factory.mktemp("duet"),
         f"--allow-host={provider_host.address}",
         DUET_DATABASE_URL=duet_database_url,
         DUET_REDIS_URL=stores.redis_url,
+        **mail_server.variables,
     ) as running:
         yield running
 

@@ -47,6 +47,8 @@ NAMING_A_ROW = {
         "stressTestPreview": 'agent: "Own", configuration: "<configuration>"',
         "candidateCheck": 'uid: "<candidate check>"',
         "candidateCheckPreview": 'agent: "<agent>", model: "<model>"',
+        "alerts": 'agent: "<agent>"',
+        "alert": 'uid: "<alert>"',
         "comparisonPreview": 'agent: "Own", configurations: ["<configuration>"]',
     },
     "mutation": {
@@ -99,6 +101,10 @@ NAMING_A_ROW = {
         "cancelStressTest": 'uid: "<stress test>"',
         "startCandidateCheck": 'agent: "<agent>", model: "<model>"',
         "cancelCandidateCheck": 'uid: "<candidate check>"',
+        **dict.fromkeys(
+            ["updateAlertChannel", "testAlertChannel", "removeAlertChannel"], 'channel: "<channel>"'
+        ),
+        "sendAlert": 'uid: "<alert>"',
         "revokeGatewayKey": 'uid: "<gateway key>"',
     },
     "subscription": {
@@ -126,6 +132,9 @@ NAMING_NONE = {
             "agents",
             "privacy",
             "connectors",
+            "alertChannels",
+            "alertChannelTypes",
+            "alertOptIns",
             "gatewaySettings",
         ],
         "",
@@ -140,6 +149,8 @@ NAMING_NONE = {
         "setModelRole": "role: JUDGE, model: null",
         "setPrivacy": "retention: {days: 1}",
         "setGatewayRateLimit": "requestsPerMinute: 1",
+        "addAlertChannel": 'channel: {type: "email"}',
+        "setAlertOptIns": "kinds: []",
         "setPlan": "judged: {conversations: 1}",
         "applyAgentFile": 'text: "{name: a, model: m, prompt: p}"',
         "createAgent": f'name: "a", configuration: {CONFIGURATION}',
@@ -218,7 +229,14 @@ def neighbours(duet, provider_host, private_shop):
     traffic.send({"id": "private", "ended": True})
     service = provider_host.new_provider()
     service.routes = no_calls
+    channel = first.mutate(
+        "addAlertChannel",
+        "... on NewAlertChannel { channel { uid } }",
+        channel={"type": "slack", "name": "Private", "url": service.url},
+    )["channel"]["uid"]
     uids = {
+        "channel": channel,
+        "alert": first.mutate("testAlertChannel", "... on Alert { uid }", channel=channel)["uid"],
         "agent": applied["agent"]["uid"],
         "configuration": applied["configuration"]["uid"],
         "check": check,
@@ -261,6 +279,7 @@ def test_another_workspaces_row_does_not_exist(duet, neighbours, kind, field, ar
 def test_lists_hold_nothing_of_another_workspace(neighbours):
     _, outsider = neighbours
     lists = """{ agents { nodes { name } } members { totalCount } apiKeys { totalCount }
+      alerts { nodes { facts { value } } } alertChannels { name }
       auditLog { nodes { details } } usage { simulated { reserved } reservations { totalCount } } }"""
     response = outsider.post(lists)
     data = response.json()["data"]
