@@ -95,7 +95,7 @@ def follow(client: Client, kind: str, uid: str) -> None:
         while True:
             cause: object = "the subscription ended early"
             try:
-                for state in _subscribe(client, document, {"uid": uid}):
+                for state in subscribe(client, document, {"uid": uid}):
                     lost_at = None
                     display(state["progress"]["done"], state["progress"]["planned"])
                     if state["endedAt"]:
@@ -168,7 +168,7 @@ def require_finished(run: dict[str, Any], kind: str) -> None:
         raise Failure("FAILED", f"{named} could not be done. {run['error']}", "Start another.")
 
 
-def _subscribe(client: Client, document: str, variables: dict[str, Any]) -> Iterator[Any]:
+def subscribe(client: Client, document: str, variables: dict[str, Any]) -> Iterator[Any]:
     with connect(
         f"ws{client.url.removeprefix('http')}/graphql",
         subprotocols=[Subprotocol("graphql-transport-ws")],

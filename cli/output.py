@@ -23,6 +23,8 @@ ENUMS = {
     "hold",
     "judging",
     "purpose",
+    "fromStage",
+    "unit",
     "stage",
     "polarity",
     "allowance",
@@ -58,7 +60,7 @@ def console(*, stderr: bool = False) -> Console:
 
 
 def show(result: Mapping[str, Any], *for_people: RenderableType) -> None:
-    if _wants_json():
+    if wants_json():
         click.echo(json.dumps(as_json(result)))
     tell(*for_people)
 
@@ -66,13 +68,13 @@ def show(result: Mapping[str, Any], *for_people: RenderableType) -> None:
 def show_file(result: Mapping[str, Any], content: str) -> None:
     """For what is meant to be redirected, and must come out byte for byte."""
     show(result)
-    if not _wants_json():
+    if not wants_json():
         click.echo(content.encode(), nl=False)
 
 
 def tell(*for_people: RenderableType) -> None:
     """Print on standard output, unless that is kept for JSON."""
-    if _wants_json():
+    if wants_json():
         return
     out = console()
     for part in for_people:
@@ -80,7 +82,7 @@ def tell(*for_people: RenderableType) -> None:
         out.print(text(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str))
 
 
-def _wants_json() -> bool:
+def wants_json() -> bool:
     return bool(click.get_current_context().meta.get("json"))
 
 

@@ -21,6 +21,7 @@ from .admission import WINDOW_SECONDS, Admission, Pin, Throttled
 from .asgi import JSON, ClientLeft, Receive, Refused, Scope, Send, respond
 from .exchange import Exchange
 from .metrics import Metrics
+from .open_calls import OpenCalls
 from .operating import MetricsPage
 from .presence import Presence
 from .recorder import Recorder
@@ -46,7 +47,8 @@ class Gateway:
         self._routes = Routes(runtime)
         self._admission = Admission(runtime.settings.redis_url.get_secret_value(), self._redis)
         self._recorder = Recorder(runtime, self._redis, self._metrics)
-        self._shadows = Shadows(self._recorder)
+        self._open_calls = OpenCalls(runtime, self._redis)
+        self._shadows = Shadows(self._recorder, self._open_calls)
         self._presence = Presence(runtime, self._redis, self._metrics)
         self._metrics_page = MetricsPage(runtime, self._presence)
         self._tasks: list[asyncio.Task[None]] = []
@@ -61,7 +63,7 @@ class Gateway:
         return path.startswith("/api/gateway/") or path == METRICS_PATH
 
     async def start(self) -> None:
-        loops = (self._routes.run, self._admission.run, self._recorder.run, self._beat)
+        loops = (self._routes.run, self._admission.run, self._recorder.run, self._open_calls.run, self._beat)
         self._tasks = [asyncio.create_task(_or_stop(loop)) for loop in loops]
         await self._routes.catch_up()
 
@@ -129,7 +131,8 @@ class Gateway:
 
         exchange = Exchange(request, headers, record, send)
         if candidate and (pin is None or (pin.only_asks and not is_pinned)):
-            await exchange.serve(candidate, incumbent, receive, self._recorder)
+            with self._open_calls.of_the_candidate(record):
+                await exchange.serve(candidate, incumbent, receive, self._recorder)
             return
         await exchange.serve(incumbent, None, receive, self._recorder)
         if (

@@ -10,6 +10,7 @@ from ..core.rollouts.records import RequestRecord
 from ..core.rollouts.tables import RequestOutcome
 from .calls import Call
 from .exchange import Exchange, text_to_record
+from .open_calls import OpenCalls
 from .recorder import Recorder
 from .upstreams import Upstream
 
@@ -22,8 +23,8 @@ log = structlog.get_logger()
 
 
 class Shadows:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, open_calls: OpenCalls) -> None:
+        self._recorder, self._open_calls = recorder, open_calls
         self._open: set[asyncio.Task[None]] = set()
         self._open_by_agent = Counter[str]()
         self._bytes = 0
@@ -56,7 +57,8 @@ class Shadows:
     async def _repeat(self, served: Exchange, candidate: Upstream, record: RequestRecord) -> None:
         call, started = Call(candidate), monotonic()
         try:
-            await call.make(served.request.unstreamed(candidate.model), served.headers)
+            with self._open_calls.of_the_candidate(record):
+                await call.make(served.request.unstreamed(candidate.model), served.headers)
         except Exception:
             log.exception("shadow call failed", request=record.uid)
         finally:

@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import structlog
 
+from ..core.alerts.delivery import deliver, give_up_delivery
+from ..core.alerts.dispatch import DeliveryDue
 from ..core.checks.checks import CHECK, CheckStarted
 from ..core.checks.comparisons import COMPARISON, ComparisonStarted
 from ..core.conversations.connections import SyncDue
@@ -25,10 +27,11 @@ from ..core.kit.outbox import Event
 from ..core.kit.runtime import Runtime
 from ..core.replays.runner import play_run
 from ..core.replays.runs import fail_run
+from ..core.rollouts.recounting import drop_old_tallies
 from ..core.rollouts.requests import drop_old_text
 from ..core.workflows.candidate_checks import CandidateCheckStarted
 from ..core.workflows.candidate_stages import advance_candidate_check, stop_candidate_check
-from ..plugins.manager import load_importers
+from ..plugins.manager import load_channel_types, load_importers
 
 E = TypeVar("E", bound=Event)
 
@@ -64,6 +67,7 @@ async def _sweep(runtime: Runtime, _: SweepDue) -> None:
     await sweep(runtime)
     await drop_old_text(runtime, runtime.clock())
     await drop_old_quotes(runtime)
+    await drop_old_tallies(runtime)
 
 
 async def _log(_: Runtime, event: Event, cause: str) -> None:
@@ -71,6 +75,7 @@ async def _log(_: Runtime, event: Event, cause: str) -> None:
 
 
 _importers = cache(load_importers)
+_channel_types = cache(load_channel_types)
 
 _ALL: list[Listener[Any]] = [
     Listener(CheckStarted, lambda runtime, event: play_run(runtime, CHECK, event.run_uid), _fail_run),
@@ -88,6 +93,7 @@ _ALL: list[Listener[Any]] = [
         lambda runtime, event, cause: stop_candidate_check(runtime, event.uid, cause),
     ),
     Listener(SyncDue, lambda runtime, event: sync(runtime, _importers().connectors, event), end_sync),
+    Listener(DeliveryDue, lambda runtime, event: deliver(runtime, _channel_types(), event), give_up_delivery),
     Listener(SweepDue, _sweep, _log),
     Listener(MappingsChanged, lambda runtime, event: follow_mappings(runtime, event.agent_uid), _log),
 ]

@@ -3,12 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from time import monotonic
 
 import structlog
 
 from ..core.findings.backlog import wake_due
 from ..core.kit.outbox import Queue
 from ..core.kit.runtime import Runtime
+from ..core.kit.settings import Settings
+from ..core.rollouts.limits import look_at_limits
+from ..core.rollouts.recounting import recount_splits
 
 log = structlog.get_logger()
 
@@ -21,13 +25,19 @@ class Look:
     """The workers that take this queue are the ones that look."""
 
 
-SCHEDULE = [Look(wake_due, 1, Queue.BULK)]
+def schedule(settings: Settings) -> list[Look]:
+    return [
+        Look(wake_due, 1, Queue.BULK),
+        Look(recount_splits, 0.5, Queue.BULK),
+        Look(look_at_limits, settings.limit_seconds, Queue.INTERACTIVE),
+    ]
 
 
 async def repeat(runtime: Runtime, look: Look) -> None:
     while True:
+        began = monotonic()
         try:
             await look.run(runtime)
         except Exception as error:
             log.warning("could not look for due work", look=look.run.__name__, error=repr(error))
-        await asyncio.sleep(look.every_seconds)
+        await asyncio.sleep(began + look.every_seconds - monotonic())

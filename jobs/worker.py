@@ -17,7 +17,7 @@ from ..core.kit.runtime import REDIS_SECONDS, Runtime
 from ..core.kit.settings import Settings
 from .performing import perform
 from .relay import relay
-from .schedule import SCHEDULE, repeat
+from .schedule import repeat, schedule
 
 # A thread only hands a job to the event loop, so jobs that wait on a slow model keep no others from starting.
 # The message is then acknowledged early, which is safe: the outbox sends it again if the job does not finish.
@@ -61,7 +61,9 @@ async def work(settings: Settings, queues: Collection[Queue]) -> None:
     )
     worker.start()
     relaying = asyncio.create_task(relay(runtime, lambda job_id, queue: actors[queue].send(job_id)))
-    looks = [asyncio.create_task(repeat(runtime, each)) for each in SCHEDULE if each.queue in queues]
+    looks = [
+        asyncio.create_task(repeat(runtime, each)) for each in schedule(settings) if each.queue in queues
+    ]
 
     await stopping.wait()
     unfinished = [relaying, *looks, *running]

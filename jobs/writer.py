@@ -21,7 +21,7 @@ from ..core.kit.runtime import Runtime
 from ..core.kit.settings import Settings
 from ..core.rollouts.backlog import Entry, Reader
 from ..core.rollouts.records import Packer, RecordText, RequestRecord
-from ..core.rollouts.request_log import Batch, store_records
+from ..core.rollouts.request_log import Batch, alert_set_aside, store_records
 
 ENTRIES_A_READ = 1_000
 RECORDS_A_BATCH = 1_000
@@ -134,11 +134,13 @@ class Writer:
                 record.not_logged = UNSTORABLE
                 await self._store([(record, None)], after)
             else:
-                await self._set_aside(self._packer.pack([record]), b"", cause)
+                await self._set_aside(self._packer.pack([record]), b"", cause, record.agent_uid)
 
-    async def _set_aside(self, figures: bytes, text: bytes, cause: str) -> None:
+    async def _set_aside(self, figures: bytes, text: bytes, cause: str, agent_uid: str | None = None) -> None:
         await self._reader.set_aside(figures, text)
         log.error("records were set aside, and will be tried again when a writer starts", cause=cause)
+        async with self._runtime.database.transaction() as session:
+            await alert_set_aside(session, agent_uid, cause, self._runtime.clock())
 
 
 async def write(settings: Settings) -> None:

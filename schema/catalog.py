@@ -83,7 +83,7 @@ class Model:
     created_at: datetime
     probed_at: datetime | None = strawberry.field(description="When it last passed the tool probe.")
     removed_at: datetime | None
-    provider_uid: strawberry.Private[str]
+    provider_uid: strawberry.Private[str | None]
 
     @classmethod
     def of(cls, row: tables.Model) -> Self:
@@ -99,7 +99,7 @@ class Model:
 
     @strawberry.field(description="Null for anyone but the operator.")
     async def provider(self, info: Info) -> Provider | None:
-        if not info.context.caller.is_operator:
+        if not (info.context.caller.is_operator and self.provider_uid):
             return None
         return Provider.of(await info.context.load(providers.providers_by_uid, self.provider_uid))
 

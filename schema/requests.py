@@ -110,6 +110,7 @@ class GatewayRequestFilter:
     arm: Arm | None = None
     outcome: RequestOutcome | None = None
     failed_over: bool | None = None
+    shadowed: bool | None = None
     since: datetime | None = None
     until: datetime | None = None
 

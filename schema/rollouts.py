@@ -7,12 +7,13 @@ from typing import Annotated, Self
 
 import strawberry
 from strawberry import ID
+from strawberry.scalars import JSON
 
 from ..core.catalog.prices import flat_price
 from ..core.kit.database import Session
 from ..core.kit.paging import Window
 from ..core.rollouts import access, rollouts, routing, tables, upstreams
-from ..core.rollouts.tables import Arm, Stage
+from ..core.rollouts.tables import Arm, ChangeKind, Stage
 from ..core.workspaces.callers import Caller
 from .catalog import PriceInput
 from .context import Info
@@ -21,6 +22,7 @@ from .refusals import Refusal, refusable
 
 strawberry.enum(Arm, description="`INCUMBENT` is the current model.")
 strawberry.enum(Stage)
+strawberry.enum(ChangeKind, name="RolloutChangeKind")
 
 
 @strawberry.type(description="Dollars per million tokens. A cached rate that is null is billed as input.")
@@ -94,6 +96,36 @@ class NewGatewayKey:
         return cls(gateway_key=GatewayKey.of(issued.key), secret=issued.secret, base_url=base_url)
 
 
+@strawberry.type(description="Rates are fractions. A limit or a margin that is null is off.")
+class RolloutSettings:
+    min_sample: int
+    latency_margin_ms: int
+    outcome: str | None = strawberry.field(description="Null is the agent's primary one.")
+    error_margin: Decimal | None
+    compliance_margin: Decimal | None
+    business_margin: Decimal | None
+    max_error_rate: Decimal | None
+    max_p95_ms: int | None
+
+
+@strawberry.type(description="One line of a rollout's history. Each began a new window.")
+class RolloutChange:
+    uid: ID
+    kind: ChangeKind
+    created_at: datetime
+    actor: str
+    reason: str
+    from_stage: Stage
+    from_share: Decimal
+    stage: Stage
+    share: Decimal
+    gates: JSON = strawberry.field(description="For an advance: the name, status and reason of each.")
+
+    @classmethod
+    def of(cls, row: tables.RolloutChange) -> Self:
+        return cls(**{name: getattr(row, name) for name in cls.__annotations__})
+
+
 @strawberry.type
 class Rollout:
     stage: Stage
@@ -101,13 +133,28 @@ class Rollout:
         description="The percentage of conversations that the candidate serves."
     )
     window_started_at: datetime = strawberry.field(description="When this stage and share began.")
+    window: int
+    settings: RolloutSettings
     agent_uid: strawberry.Private[str]
 
     @classmethod
     def of(cls, row: tables.Rollout) -> Self:
+        settings = RolloutSettings(**{name: getattr(row, name) for name in RolloutSettings.__annotations__})
         return cls(
-            stage=row.stage, share=row.share, window_started_at=row.window_started_at, agent_uid=row.agent_uid
+            stage=row.stage,
+            share=row.share,
+            window_started_at=row.window_started_at,
+            window=row.window,
+            settings=settings,
+            agent_uid=row.agent_uid,
         )
+
+    @strawberry.field(description="Newest first.")
+    async def history(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[RolloutChange]:
+        page = await info.context.load(rollouts.changes_by_agent, self.agent_uid, Window(first, after))
+        return connection(page, RolloutChange.of)
 
     @strawberry.field(description="The current model.")
     async def incumbent(self, info: Info) -> Upstream | None:
@@ -237,7 +284,9 @@ class Mutation:
             )
         )
 
-    @strawberry.mutation(description="For owners and admins. The rollout stays in its stage.")
+    @strawberry.mutation(
+        description="For owners and admins. The rollout stays in its stage. A new price starts its window afresh."
+    )
     @refusable
     async def update_upstream(
         self,

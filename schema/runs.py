@@ -16,6 +16,7 @@ from ..core.checks import measures, proposals, reports, verdict
 from ..core.kit.paging import Window
 from ..core.plans import ledger
 from ..core.replays import runs, tables
+from ..core.replays.own_models import own_model_of
 from ..core.replays.tables import ReplayStatus, RunStatus
 from ..core.workspaces.callers import owned
 from .catalog import Model, load_model
@@ -89,8 +90,14 @@ class Side:
     async def configuration(self, info: Info) -> Configuration:
         return await load_configuration(info, self.row.configuration_uid)
 
-    @strawberry.field(description="Null for an endpoint agent.")
+    @strawberry.field(description="Null for an endpoint agent. A rollout's own model has its upstream's uid.")
     async def model(self, info: Info) -> Model | None:
+        if self.row.own_model:
+            own = own_model_of(self.row.own_model)
+            named: dict[str, Any] = {"uid": ID(own.uid), "name": own.name, "served_as": own.name}
+            return Model(
+                **named, created_at=self.row.created_at, probed_at=None, removed_at=None, provider_uid=None
+            )
         return await load_model(info, self.row.model_uid)
 
 

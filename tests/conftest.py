@@ -18,6 +18,7 @@ from support.provider import host_providers
 from support.receivers import Receivers, serve_mail
 from support.shop import Shop
 from support.traffic import Traffic
+from support.trial import Trial
 
 
 class Stores:
@@ -76,6 +77,7 @@ def duet(tmp_path_factory, stores, duet_database_url, provider_host, mail_server
         tmp_path_factory.mktemp("duet"),
         f"--allow-host={provider_host.address}",
         DUET_DATABASE_URL=duet_database_url,
+        DUET_LIMIT_SECONDS="1",
         DUET_REDIS_URL=stores.redis_url,
         **mail_server.variables,
     ) as running:
@@ -83,12 +85,17 @@ def duet(tmp_path_factory, stores, duet_database_url, provider_host, mail_server
 
 
 @pytest.fixture(scope="session")
-def judged_duet(tmp_path_factory, stores, provider_host):
+def judged_database_url(stores):
+    return asyncio.run(stores.new_database())
+
+
+@pytest.fixture(scope="session")
+def judged_duet(tmp_path_factory, stores, judged_database_url, provider_host):
     """A judge reads the conversations of every workspace, so tests that choose one have a server of their own."""
     with product.up(
         tmp_path_factory.mktemp("judged"),
         f"--allow-host={provider_host.address}",
-        DUET_DATABASE_URL=asyncio.run(stores.new_database()),
+        DUET_DATABASE_URL=judged_database_url,
         DUET_REDIS_URL=f"{stores.redis_url}?db=2",
         DUET_JUDGE_CONTEXT_TOKENS="12500",
         DUET_LEASE_SECONDS="3",
@@ -116,6 +123,12 @@ def traffic(team):
 def gateway(team, provider, duet_database_url):
     with Connected(team, provider, duet_database_url) as connected:
         yield connected
+
+
+@pytest.fixture
+def trial(team, provider, duet_database_url):
+    with Trial(team, provider, duet_database_url) as made:
+        yield made
 
 
 @pytest.fixture

@@ -25,11 +25,20 @@ PREVIEW = f"""query($agent: String!, $model: String!) {{
   checkPreview(agent: $agent, model: $model) {{ {following.PREVIEW} }} }}"""
 START = f"""mutation($agent: String!, $model: String!) {{
   startCheck(agent: $agent, model: $model) {{ ... on Check {{ uid status }} {REFUSAL} }} }}"""
+OWN_PREVIEW = f"query($agent: String!) {{ ownCheckPreview(agent: $agent) {{ {following.PREVIEW} }} }}"
+OWN_START = f"""mutation($agent: String!) {{
+  startOwnCheck(agent: $agent) {{ ... on Check {{ uid status }} {REFUSAL} }} }}"""
 
 
 @click.command()
 @agent_option
-@click.option("--model", required=True, help="The candidate, by its name in the catalog.")
+@click.option("--model", help="The candidate, by its name in the catalog.")
+@click.option(
+    "--candidate",
+    "own",
+    is_flag=True,
+    help="The rollout's candidate instead, at its own URL and with its key.",
+)
 @click.option("--coverage", is_flag=True, help="If it has no tests, build them from good conversations.")
 @count_option
 @code_only_option
@@ -42,7 +51,8 @@ START = f"""mutation($agent: String!, $model: String!) {{
 @json_option
 def check(
     agent: str,
-    model: str,
+    model: str | None,
+    own: bool,
     coverage: bool,
     wanted: int,
     code_only: bool,
@@ -56,11 +66,13 @@ def check(
     An agent without tests gets them first, from the issues that the judge finds in its traffic. You are asked before
     that. Exits 0 for pass, 1 for regressed and 4 for inconclusive. Ctrl-C cancels the check.
     """
-    client, named = Client.from_environment(), {"agent": agent, "model": model}
+    if own == (model is not None):
+        raise click.UsageError("Give --model NAME or --candidate.")
+    client, named = Client.from_environment(), {"agent": agent} | ({} if own else {"model": model})
     try:
-        proposed = client.ask(PREVIEW, named)
+        proposed = client.ask(OWN_PREVIEW if own else PREVIEW, named)
     except Failure as failure:
-        if failure.code != "NO_TESTS":
+        if own or failure.code != "NO_TESTS":
             raise
         choices = {"source": "COVERAGE" if coverage else "FINDINGS", "tests": wanted, "codeOnly": code_only}
         return _check_without_tests(
@@ -69,7 +81,9 @@ def check(
     if preview:
         show(proposed, following.describe_preview(proposed))
         return 0
-    started = following.start(client, "check", START, named, following.describe_preview(proposed), wait)
+    started = following.start(
+        client, "check", OWN_START if own else START, named, following.describe_preview(proposed), wait
+    )
     if not wait:
         show(started, f"Started. For the verdict: duetmachines checks show {started['uid']} --wait")
         return 0

@@ -14,9 +14,10 @@ from ..replays.runs import end_run, plan_replays, replays_of, sides_of
 from ..replays.tables import REACHED, ReplayStatus, RunStatus
 from ..replays.tests import missing_their_point
 from ..workspaces.callers import Caller, owned
+from .alerts import announce_verdict
 from .measures import by_test, tally
 from .preflight import require_ready
-from .proposals import Proposal, begin, cast_of, propose, propose_side, tests_to_replay
+from .proposals import Proposal, ProposedSide, begin, cast_of, propose, propose_side, tests_to_replay
 from .tables import Check
 from .verdict import FIRST_REPLAYS, MOST_REPLAYS, Pair, decide
 
@@ -41,13 +42,25 @@ async def propose_check(
 ) -> Proposal:
     agent = await get_agent(session, caller, agent_reference)
     configuration = await configuration_to_check(session, agent)
-    tests = await tests_to_replay(session, caller, agent)
+    await tests_to_replay(session, caller, agent)
     live = await propose_side(session, runtime, configuration, now)
     candidate = await propose_side(session, runtime, configuration, now, model_name)
-    assert live.model is not None
-    assert candidate.model is not None
+    return await propose_check_of(session, caller, runtime, agent, live, candidate, now)
 
-    stuck = await missing_their_point(session, tests, configuration.uid, live.model.uid)
+
+async def propose_check_of(
+    session: Session,
+    caller: Caller,
+    runtime: Runtime,
+    agent: Agent,
+    live: ProposedSide,
+    candidate: ProposedSide,
+    now: datetime,
+) -> Proposal:
+    tests = await tests_to_replay(session, caller, agent)
+    stuck = await missing_their_point(
+        session, tests, live.configuration.uid, live.model.uid if live.model else None
+    )
     if len(stuck) == len(tests):
         raise Refusal(
             RefusalCode.NO_TEST_REACHES_ITS_POINT,
@@ -57,7 +70,7 @@ async def propose_check(
     return await propose(
         session,
         runtime,
-        f"Checking {agent.name} on {candidate.model.name}",
+        f"Checking {agent.name} on {candidate.subject.endpoint.name}",
         agent,
         [live, candidate],
         [test for test in tests if test.uid not in stuck],
@@ -94,6 +107,7 @@ async def _conclude(session: Session, check: Check, now: datetime) -> None:
     else:
         check.verdict = decide(pairs.values())
         await end_run(session, check, RunStatus.FINISHED, now)
+        await announce_verdict(session, check, now)
 
 
 CHECK = RunKind(Check, cast_of, charged={*REACHED, ReplayStatus.BROKE}, conclude=_conclude)
@@ -106,6 +120,12 @@ async def apply_as_configuration(
     check = await owned(session, caller, Check, check_uid, "check")
     agent = await get_agent(session, caller, check.agent_uid, to_change=True)
     _, candidate = (await sides_of(session, [check.uid]))[check.uid]
+    if candidate.model_uid is None:
+        raise Refusal(
+            RefusalCode.MODEL_NOT_IN_CATALOG,
+            "It checked the rollout's own candidate, and a configuration needs a model from the catalog.",
+            "Roll it out with `duetmachines rollout move`.",
+        )
     checked = definition_of(await session.get_one(Configuration, candidate.configuration_uid))
     model = await session.get_one(Model, candidate.model_uid)
     if model.removed_at:

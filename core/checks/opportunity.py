@@ -115,6 +115,6 @@ def savings_line(spend: Spend, live: Measures, candidate: Measures) -> SavingsLi
     # Part-way through a switch, what already runs on the candidate gets no cheaper.
     by_model = spend.followed.by(lambda line: spend.catalog_uids.get(line.model))
     moved = (
-        by_model[candidate.side.model_uid].cost if candidate.side.model_uid in by_model else None
+        by_model[uid].cost if (uid := candidate.side.model_uid) and uid in by_model else None
     ) or Decimal(0)
     return SavingsLine(spent, moved + round((spent - moved) * ratio, 12))

@@ -31,7 +31,11 @@ async def require_ready(runtime: Runtime, proposal: Proposal) -> None:
 
 async def require_accepted_parameters(runtime: Runtime, sides: Sequence[ProposedSide]) -> None:
     client = ChatClient(runtime, retry=False)
-    hosted = [side.subject for side in sides if side.model and side.subject.configuration.parameters]
+    hosted = [
+        side.subject
+        for side in sides
+        if (side.model or side.own_model) and side.subject.configuration.parameters
+    ]
     rejections = await asyncio.gather(*(_rejections(client, subject) for subject in hosted))
     for subject, rejected in zip(hosted, rejections, strict=True):
         if rejected:

@@ -21,6 +21,7 @@ from ..plans import ledger
 from ..plans.tables import Allowance
 from ..replays import tests as stored_tests
 from ..replays.engine import Helpers
+from ..replays.own_models import OwnModel, own_model_of
 from ..replays.runner import Cast
 from ..replays.runs import plan_replays, sides_of
 from ..replays.subjects import Subject
@@ -37,6 +38,7 @@ class ProposedSide:
     configuration: Configuration
     model: Model | None
     subject: Subject
+    own_model: OwnModel | None = None
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,18 @@ async def propose_side(
     model = None if model_name is None else await get_model(session, model_name)
     subject = await _subject(session, runtime, configuration, model.uid if model else None, now)
     return ProposedSide(configuration, model, subject)
+
+
+def propose_own_side(runtime: Runtime, configuration: Configuration, own: OwnModel) -> ProposedSide:
+    subject = Subject(agents.definition_of(configuration), own.endpoint(runtime.sealer))
+    return ProposedSide(configuration, None, subject, own)
+
+
+async def side_name(session: Session, side: Side) -> str:
+    """Its model's."""
+    if side.model_uid:
+        return (await session.get_one(Model, side.model_uid)).name
+    return own_model_of(side.own_model).name if side.own_model else "the agent's endpoint"
 
 
 async def propose(
@@ -169,6 +183,7 @@ async def begin(
             position=position,
             configuration_uid=side.configuration.uid,
             model_uid=side.model.uid if side.model else None,
+            own_model=side.own_model.stored() if side.own_model else None,
         )
         for position, side in enumerate(proposal.sides)
     ]
@@ -185,7 +200,14 @@ async def cast_of(session: Session, runtime: Runtime, run: Run) -> Cast:
     subjects = {}
     for side in (await sides_of(session, [run.uid]))[run.uid]:
         configuration = await session.get_one(Configuration, side.configuration_uid)
-        subjects[side.uid] = await _subject(session, runtime, configuration, side.model_uid, run.created_at)
+        if side.own_model:
+            subjects[side.uid] = propose_own_side(
+                runtime, configuration, own_model_of(side.own_model)
+            ).subject
+        else:
+            subjects[side.uid] = await _subject(
+                session, runtime, configuration, side.model_uid, run.created_at
+            )
     helpers = {}
     for role, uid in (("simulator", run.simulator_model_uid), ("verifier", run.verifier_model_uid)):
         if uid:

@@ -134,7 +134,7 @@ class Rows:
         # Where the turns stand, `is_history` is not written: a request to judge may have just cleared it.
         for has_new_turns in (True, False):
             alike = [row for row in updated if ("is_history" in row) is has_new_turns]
-            await update_rows(self.session, Conversation, alike)
+            await update_rows(self.session, Conversation, alike, renumber="change")
         await changes.store(self.session, self.agent.uid, parts or {})
         return len(added) + len(updated) + len(gone)
 

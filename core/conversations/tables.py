@@ -2,7 +2,17 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import ARRAY, BigInteger, ForeignKey, Index, LargeBinary, Text, UniqueConstraint, text
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ForeignKey,
+    Identity,
+    Index,
+    LargeBinary,
+    Text,
+    UniqueConstraint,
+    text,
+)
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Mapped, mapped_column
 
@@ -19,6 +29,7 @@ class Conversation(AgentRow):
         UniqueConstraint("agent_uid", "id"),
         Index(None, "agent_uid", "started_at", "seq"),
         Index(None, "agent_uid", "last_at", postgresql_where=text("NOT text_dropped")),
+        Index(None, "agent_uid", "change"),
         # Each is a queue, which a conversation joins by changing.
         Index(
             "conversations_ungraded_idx",
@@ -44,6 +55,8 @@ class Conversation(AgentRow):
     told_ended: Mapped[bool]
     revision: Mapped[int]
     """Raised whenever its turns change."""
+    change: Mapped[int] = mapped_column(BigInteger, Identity())
+    """Numbered afresh whenever it is saved, under the traffic lock, so that others can follow an agent's changes."""
     graded_revision: Mapped[int] = mapped_column(server_default="0")
     """The last that graders and signals in code were run on."""
     judged_revision: Mapped[int] = mapped_column(server_default="0")

@@ -111,7 +111,7 @@ async def store_rulings(
         new = insert(Ruling)
         replacing = new.on_conflict_do_update(
             index_elements=["conversation_uid", "digest"],
-            set_={name: new.excluded[name] for name in ("revision", "holds", "reason", "parts")},
+            set_={name: new.excluded[name] for name in ("revision", "holds", "reason", "parts", "change")},
             where=new.excluded.holds.is_not(None)
             | Ruling.holds.is_(None)
             | (new.excluded.revision > Ruling.revision),

@@ -1,7 +1,7 @@
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import BigInteger, ForeignKey, Index, text
+from sqlalchemy import BigInteger, ForeignKey, Identity, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ..agents.tables import AgentJob, Declared, one_current_per_name
@@ -70,7 +70,7 @@ class Ruling(OfConversation):
     """A grader's or a signal's answer. It goes by the rule's digest, so it outlives a rename or a preview."""
 
     __tablename__ = "rulings"
-    __table_args__ = (Index(None, "agent_uid", "digest", "holds"),)
+    __table_args__ = (Index(None, "agent_uid", "digest", "holds"), Index(None, "agent_uid", "change"))
 
     digest: Mapped[str] = mapped_column(primary_key=True)
     holds: Mapped[bool | None]
@@ -78,6 +78,8 @@ class Ruling(OfConversation):
     reason: Mapped[str | None]
     parts: Mapped[int]
     """How many the judge read the conversation in. 0 when code decided."""
+    change: Mapped[int] = mapped_column(BigInteger, Identity())
+    """Numbered as a conversation's is."""
 
 
 class Label(OfConversation):

@@ -101,11 +101,22 @@ async def copy_rows(session: Session, table: type[Base], rows: Sequence[Mapping[
         await connection.copy_records_to_table(table.__tablename__, records=values, columns=list(rows[0]))
 
 
-async def update_rows(session: Session, table: type[Row], rows: Sequence[Mapping[str, Any]]) -> None:
-    """Like `copy_rows`, for rows that are there already. Each has its uid first."""
+async def update_rows(
+    session: Session,
+    table: type[Base],
+    rows: Sequence[Mapping[str, Any]],
+    *,
+    keys: int = 1,
+    renumber: str | None = None,
+) -> None:
+    """Like `copy_rows`, for rows that are there already. Each has its `keys` first.
+
+    `renumber` names an identity column that is to take its next value.
+    """
     if rows:
-        columns = ", ".join(f'"{name}" = ${number}' for number, name in enumerate(rows[0], 1) if number > 1)
-        statement = f"UPDATE {table.__tablename__} SET {columns} WHERE uid = $1"
+        given = [f'"{name}" = ${number}' for number, name in enumerate(rows[0], 1)]
+        changes = ", ".join([*given[keys:], *([f'"{renumber}" = DEFAULT'] if renumber else [])])
+        statement = f"UPDATE {table.__tablename__} SET {changes} WHERE {' AND '.join(given[:keys])}"
         await (await _driver_of(session)).executemany(statement, [tuple(row.values()) for row in rows])
 
 

@@ -5,6 +5,7 @@ from redis.asyncio import BlockingConnectionPool, Redis
 from .changes import Changes
 from .clock import Clock, utc_now
 from .database import Database
+from .feeds import Feeds
 from .outbound import Outbound
 from .sealing import Sealer
 from .settings import Settings
@@ -29,6 +30,7 @@ class Runtime:
         )
         self.sealer = Sealer(settings.secret_key.get_secret_value())
         self.changes = Changes(self.database)
+        self.feeds = Feeds(self.changes)
         self.outbound = Outbound(settings.allow_hosts)
         self.slots = Slots(self.redis)
 

@@ -1,8 +1,9 @@
 """What the operator sets through `DUET_*` environment variables."""
 
-from typing import Annotated
+from email.utils import parseaddr
+from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, FilePath, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 
@@ -21,9 +22,26 @@ class Settings(BaseSettings):
     judge_context_tokens: int = Field(default=100_000, ge=4_000)
 
     lease_seconds: float = Field(default=15, ge=1)
+    limit_seconds: float = Field(default=30, ge=1)
     drain_seconds: int = Field(default=30, ge=1)
     gateway_url: str | None = None
     gateway_backlog_mb: float = Field(default=512, gt=0)
+
+    smtp_host: str | None = None
+    smtp_port: int | None = Field(default=None, ge=1, le=65535)
+    smtp_security: Literal["starttls", "tls", "none"] = "starttls"
+    smtp_ca_file: FilePath | None = None
+    smtp_username: str | None = None
+    smtp_password: SecretStr | None = None
+    smtp_from: str | None = None
+
+    @field_validator("smtp_from")
+    @classmethod
+    def _require_sender(cls, value: str | None, info: ValidationInfo) -> str | None:
+        is_address = value and value.isprintable() and "@" in parseaddr(value)[1]
+        if info.data.get("smtp_host") and not is_address:
+            raise ValueError("a mail server needs a sender, written as Duet <duet@example.com>")
+        return value
 
     @field_validator("allow_hosts", mode="before")
     @classmethod

@@ -17,6 +17,7 @@ from ..kit.refusals import Refusal, RefusalCode
 from ..plans import ledger
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
+from .own_models import without_secrets
 from .tables import UNPLAYED, Replay, ReplayStatus, Run, RunStatus, Side
 from .transcripts import Turn, from_stored
 
@@ -61,6 +62,8 @@ async def end_run(
         .where(Replay.run_uid == run.uid, Replay.status.in_(UNPLAYED))
         .values(status=ReplayStatus.CANCELLED, ended_at=now)
     )
+    for side in (await sides_of(session, [run.uid]))[run.uid]:
+        side.own_model = side.own_model and without_secrets(side.own_model)
     await ledger.give_back(session, run.uid, now)
     await announce(session, run.uid)
 

@@ -94,6 +94,8 @@ class Side(WorkspaceRow):
     position: Mapped[int]
     configuration_uid: Mapped[str] = mapped_column(ForeignKey("configurations.uid", ondelete="CASCADE"))
     model_uid: Mapped[str | None] = mapped_column(ForeignKey("models.uid"))
+    own_model: Mapped[Json | None]
+    """An `OwnModel`, in place of one from the catalog."""
 
 
 class Replay(WorkspaceRow):

@@ -97,6 +97,8 @@ async def missing_their_point(
             Replay.status.in_([*REACHED, ReplayStatus.NOT_REACHED]),
             Side.configuration_uid == configuration_uid,
             Side.model_uid == model_uid,
+            # A workspace's own candidate has no uid either.
+            Side.own_model.is_(None) | (Side.position == 0),
             Run.status == RunStatus.FINISHED,
         )
         .order_by(Replay.seq.desc())

@@ -11,6 +11,8 @@ import msgspec
 from sqlalchemy import select
 
 from ..agents.tables import Agent
+from ..alerts.alerts import raise_alert
+from ..alerts.tables import AlertKind
 from ..conversations.detection import FindMemory
 from ..conversations.exchanges import add_exchange, is_full
 from ..conversations.hindsight import redact_again, redact_turns
@@ -23,6 +25,8 @@ from ..conversations.validation import MAX_TURNS
 from ..kit.database import Session, copy_rows
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
+from ..workspaces.tables import Member
+from .counting import tally_requests
 from .reading import Read, Reader
 from .records import NOT_TEXT, RecordText, RequestRecord
 from .requests import answers_of
@@ -78,9 +82,35 @@ async def store_records(
         labelled = await _add_to_conversations(rows, merger, new_requests)
         await redact_again(rows, redactor, merger, labelled)
         await rows.save(now, merger.parts)
-        await copy_rows(session, Request, [_request_row(read) for read in new_requests])
-        await copy_rows(session, ShadowCall, [_shadow_row(read, merger) for read in new_shadows])
+        await copy_rows(session, Request, request_rows := [_request_row(read) for read in new_requests])
+        await copy_rows(
+            session, ShadowCall, shadow_rows := [_shadow_row(read, merger) for read in new_shadows]
+        )
+        await tally_requests(rows, request_rows, shadow_rows, now)
         await _redact_shadows_again(session, agent_uid, redactor, labelled)
+
+
+async def alert_set_aside(session: Session, agent_uid: str | None, cause: str, now: datetime) -> None:
+    """The operator is told, and so is the agent's workspace if the records say whose they are. Once an hour at most."""
+    agent = await session.get(Agent, agent_uid) if agent_uid else None
+    told = set(
+        await session.scalars(
+            select(Member.workspace_uid).where(Member.is_operator, Member.removed_at.is_(None))
+        )
+    )
+    for workspace_uid in sorted(told | ({agent.workspace_uid} if agent else set())):
+        is_theirs = agent is not None and agent.workspace_uid == workspace_uid
+        await raise_alert(
+            session,
+            workspace_uid,
+            AlertKind.REQUEST_LOG,
+            key=f"{now:%Y-%m-%d %H}",
+            title="Some of the gateway's requests could not be logged",
+            text="They are in no gate or cost for now. Their records are kept, and tried again when a writer starts.",
+            facts={"Cause": cause} | ({"Agent": agent.name} if agent and is_theirs else {}),
+            agent_uid=agent_uid if is_theirs else None,
+            now=now,
+        )
 
 
 async def _not_yet_stored(

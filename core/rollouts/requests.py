@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
-from sqlalchemy import ColumnElement, func, literal_column, select, update
+from sqlalchemy import ColumnElement, exists, func, literal_column, select, update
 
 from ..agents.agents import get_agent
 from ..agents.tables import Agent
@@ -32,6 +32,7 @@ class Filter:
     arm: Arm | None = None
     outcome: RequestOutcome | None = None
     failed_over: bool | None = None
+    shadowed: bool | None = None
     since: datetime | None = None
     until: datetime | None = None
 
@@ -89,6 +90,11 @@ async def _conditions(
         where.append(Request.outcome == wanted.outcome)
     if wanted.failed_over is not None:
         where.append(Request.failover_cause.is_not(None) == wanted.failed_over)
+    if wanted.shadowed is not None:
+        where.append(
+            exists().where(ShadowCall.agent_uid == agent.uid, ShadowCall.uid == Request.uid)
+            == wanted.shadowed
+        )
     if wanted.since:
         where.append(Request.started_at >= wanted.since)
     if wanted.until:

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from ..agents.tables import AgentRow
 from ..conversations.tables import OfAgent
-from ..kit.database import Base
+from ..kit.database import Base, Json
 
 
 class Arm(StrEnum):
@@ -20,6 +20,15 @@ class Stage(StrEnum):
     SHADOW = "shadow"
     SPLIT = "split"
     FULL = "full"
+
+
+class ChangeKind(StrEnum):
+    ADVANCED = "advanced"
+    ADVANCED_WITHOUT_PROOF = "advanced_without_proof"
+    ROLLED_BACK = "rolled_back"
+    BROKE_A_LIMIT = "broke_a_limit"
+    UPSTREAM_CHANGED = "upstream_changed"
+    PROMOTED = "promoted"
 
 
 class RequestOutcome(StrEnum):
@@ -74,6 +83,67 @@ class Rollout(OfAgent):
     window_started_at: Mapped[datetime]
     revision: Mapped[int]
     """Raised by anything that changes how the agent's requests are routed."""
+    min_sample: Mapped[int] = mapped_column(server_default="100", default=100)
+    latency_margin_ms: Mapped[int] = mapped_column(server_default="250", default=250)
+    outcome: Mapped[str | None]
+    error_margin: Mapped[Decimal | None]
+    compliance_margin: Mapped[Decimal | None]
+    business_margin: Mapped[Decimal | None]
+    max_error_rate: Mapped[Decimal | None]
+    max_p95_ms: Mapped[int | None]
+
+
+class RolloutChange(AgentRow):
+    __tablename__ = "rollout_changes"
+    __table_args__ = (Index(None, "agent_uid", "seq"),)
+
+    kind: Mapped[ChangeKind]
+    actor: Mapped[str]
+    reason: Mapped[str]
+    from_stage: Mapped[Stage]
+    from_share: Mapped[Decimal]
+    stage: Mapped[Stage]
+    share: Mapped[Decimal]
+    gates: Mapped[list[Json]]
+    """For an advance, what the gates showed."""
+
+
+class WindowTally(Base):
+    """Only the holder of the agent's traffic lock writes this, or its conversations."""
+
+    __tablename__ = "window_tallies"
+
+    key: Mapped[str] = mapped_column(primary_key=True)
+    agent_uid: Mapped[str] = mapped_column(ForeignKey("agents.uid", ondelete="CASCADE"), index=True)
+    requests: Mapped[str]
+    conversations: Mapped[str]
+    """JSON of `tallies.RequestSums` and `ConversationSums`."""
+    counted_at: Mapped[datetime]
+    """When the second was last up to date."""
+
+
+class WindowConversation(Base):
+    __tablename__ = "window_conversations"
+    __table_args__ = tuple(
+        Index(None, "tally_key", name, postgresql_where=text(f"{name} IS NOT NULL"))
+        for name in ("number", "due_at", "unruled_since")
+    )
+
+    tally_key: Mapped[str] = mapped_column(
+        ForeignKey("window_tallies.key", ondelete="CASCADE"), primary_key=True
+    )
+    conversation_id: Mapped[str] = mapped_column(primary_key=True)
+    arm: Mapped[Arm]
+    began_earlier: Mapped[bool]
+    number: Mapped[int | None]
+    """Its place among the candidate's conversations."""
+    last_at: Mapped[datetime]
+    parts: Mapped[str]
+    counted: Mapped[str | None]
+    """JSON of `tallies.Parts` and `Counted`."""
+    due_at: Mapped[datetime | None]
+    """When to count it next, if nothing changes before."""
+    unruled_since: Mapped[datetime | None]
 
 
 class GatewayKey(AgentRow):

@@ -23,8 +23,8 @@ from ..kit.text import checked_name
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
-from .rollouts import changing_rollout, start_over
-from .tables import Arm, Rollout, Upstream
+from .rollouts import changing_rollout, checked_reason, describe_place, put_in_stage, start_over
+from .tables import Arm, ChangeKind, Rollout, Stage, Upstream
 
 NAMES = {Arm.INCUMBENT: "current model", Arm.CANDIDATE: "candidate"}
 # The OpenAI clients give up after 600 s. The current model gets all of that, and a candidate leaves time to fail over.
@@ -108,10 +108,11 @@ async def set_upstream(
     )
     old = (await upstreams_by_agent(session, [rollout.agent_uid]))[rollout.agent_uid].get(arm)
     if old is None or (old.base_url, old.model) != (new.base_url, new.model):
-        start_over(rollout, now)
+        reason = f"The {NAMES[arm]} is now {new.model} at {new.base_url}."
+        start_over(session, caller, rollout, ChangeKind.UPSTREAM_CHANGED, reason, now)
     if old and old.base_url == new.base_url:
         new.sealed_key, new.key_header = old.sealed_key, old.key_header
-    return await _replace(session, caller, old, _with_settings(new, settings, runtime.sealer), now)
+    return await _replace(session, caller, rollout, old, _with_settings(new, settings, runtime.sealer), now)
 
 
 async def update_upstream(
@@ -125,18 +126,48 @@ async def update_upstream(
 ) -> Upstream:
     """It is still the same model, so the rollout stays where it is."""
     rollout = await changing_rollout(session, caller, reference, f"change the {NAMES[arm]}", now)
-    old = await _current(session, rollout.agent_uid, arm)
-    new = Upstream(
+    old = await current_upstream(session, rollout.agent_uid, arm)
+    return await _replace(session, caller, rollout, old, _with_settings(_copy_of(old), settings, sealer), now)
+
+
+async def promote_candidate(
+    session: Session, caller: Caller, reference: str, reason: str, now: datetime
+) -> Rollout:
+    """It goes on answering every request, now as the current model, and with nothing to fail over to."""
+    rollout = await changing_rollout(session, caller, reference, "promote the candidate", now)
+    if rollout.stage is not Stage.FULL:
+        place = describe_place(rollout.stage, rollout.share)
+        raise Refusal(RefusalCode.CONFLICT, f"The rollout is in {place}.", "Advance it to full first.")
+    old, candidate = [await current_upstream(session, rollout.agent_uid, arm) for arm in Arm]
+    new = _copy_of(candidate)
+    new.arm = Arm.INCUMBENT
+    # A candidate's short default was to leave time for failing over.
+    if (new.timeout_seconds, new.idle_seconds) == (DEFAULT_TIMEOUT_SECONDS[Arm.CANDIDATE],) * 2:
+        new.timeout_seconds = new.idle_seconds = DEFAULT_TIMEOUT_SECONDS[Arm.INCUMBENT]
+    _retire(candidate, now)
+    start_over(session, caller, rollout, ChangeKind.PROMOTED, checked_reason(reason), now)
+    await _replace(session, caller, rollout, old, new, now)
+    return rollout
+
+
+def _copy_of(old: Upstream) -> Upstream:
+    return Upstream(
         **{column.key: getattr(old, column.key) for column in old.__table__.c if column.key != "seq"}
     )
-    return await _replace(session, caller, old, _with_settings(new, settings, sealer), now)
 
 
 async def remove_candidate(session: Session, caller: Caller, reference: str, now: datetime) -> Rollout:
     rollout = await changing_rollout(session, caller, reference, "remove the candidate", now)
-    candidate = await _current(session, rollout.agent_uid, Arm.CANDIDATE)
+    candidate = await current_upstream(session, rollout.agent_uid, Arm.CANDIDATE)
     _retire(candidate, now)
-    start_over(rollout, now)
+    start_over(
+        session,
+        caller,
+        rollout,
+        ChangeKind.UPSTREAM_CHANGED,
+        f"The candidate {candidate.model} was removed.",
+        now,
+    )
     audit.record(session, caller, "upstream.removed", candidate.uid, {"model": candidate.model}, now)
     return rollout
 
@@ -147,7 +178,7 @@ async def check_upstream(
     """Have it answer one short request."""
     caller.require(Role.ADMIN, "check an upstream")
     async with runtime.database.transaction() as session:
-        upstream = await _current(session, (await get_agent(session, caller, reference)).uid, arm)
+        upstream = await current_upstream(session, (await get_agent(session, caller, reference)).uid, arm)
     endpoint = endpoint_of(upstream, runtime.sealer)
     endpoint = replace(endpoint, timeout_seconds=min(endpoint.timeout_seconds, CHECK_SECONDS))
     try:
@@ -163,7 +194,7 @@ async def check_upstream(
     return upstream, answered
 
 
-async def _current(session: Session, agent_uid: str, arm: Arm) -> Upstream:
+async def current_upstream(session: Session, agent_uid: str, arm: Arm) -> Upstream:
     if upstream := (await upstreams_by_agent(session, [agent_uid]))[agent_uid].get(arm):
         return upstream
     command = "gateway connect" if arm is Arm.INCUMBENT else "rollout candidate"
@@ -198,8 +229,14 @@ def _with_settings(upstream: Upstream, settings: UpstreamSettings, sealer: Seale
 
 
 async def _replace(
-    session: Session, caller: Caller, old: Upstream | None, new: Upstream, now: datetime
+    session: Session, caller: Caller, rollout: Rollout, old: Upstream | None, new: Upstream, now: datetime
 ) -> Upstream:
+    if old and price_of(old) != price_of(new) and rollout.stage in (Stage.SHADOW, Stage.SPLIT):
+        # The cost gate must not mix two prices.
+        reason = f"The {NAMES[new.arm]}'s price was changed."
+        put_in_stage(
+            session, caller, rollout, rollout.stage, rollout.share, ChangeKind.UPSTREAM_CHANGED, reason, now
+        )
     if old:
         _retire(old, now)
         await session.flush()

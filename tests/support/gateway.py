@@ -15,7 +15,7 @@ from duet_machines.cli.commands.gateway import REQUEST
 from duet_machines.cli.duetmachines import PAGE_INFO
 from duet_machines.core.kit.database import Database
 from duet_machines.core.rollouts.rollouts import changing_rollout, put_in_stage
-from duet_machines.core.rollouts.tables import Stage
+from duet_machines.core.rollouts.tables import ChangeKind, Stage
 from duet_machines.core.workspaces.callers import Caller
 from duet_machines.core.workspaces.tables import Role
 from support.product import Enum, eventually
@@ -149,7 +149,16 @@ class Connected(Traffic):
             owner = Caller(self.team.uid, "", "", Role.OWNER, False)
             async with database.transaction() as session:
                 rollout = await changing_rollout(session, owner, self.uid, "move", now)
-                put_in_stage(rollout, Stage(stage), share and Decimal(share), now)
+                put_in_stage(
+                    session,
+                    owner,
+                    rollout,
+                    Stage(stage),
+                    share and Decimal(share),
+                    ChangeKind.ADVANCED,
+                    "",
+                    now,
+                )
             await database.close()
 
         with ThreadPoolExecutor(1) as thread:

@@ -1,0 +1,59 @@
+"""Checking a rollout's own candidate, at its own URL and with its own key, as one would a catalog model."""
+
+from datetime import datetime
+
+from ..agents.agents import definition_of, get_agent
+from ..catalog.models import find_model
+from ..checks.checks import begin_check, configuration_to_check, propose_check_of
+from ..checks.preflight import require_ready
+from ..checks.proposals import Proposal, propose_own_side, propose_side
+from ..checks.tables import Check
+from ..kit.database import Session
+from ..kit.runtime import Runtime
+from ..replays.own_models import OwnModel
+from ..workspaces.callers import Caller
+from ..workspaces.tables import Role
+from .tables import Arm, Upstream
+from .upstreams import current_upstream
+
+
+async def propose_own_check(
+    session: Session, caller: Caller, runtime: Runtime, reference: str, now: datetime
+) -> Proposal:
+    """If the catalog lacks the live configuration's model, the gateway's current model stands for it."""
+    caller.require(Role.ADMIN, "spend the candidate's key on a check")
+    agent = await get_agent(session, caller, reference)
+    candidate = await current_upstream(session, agent.uid, Arm.CANDIDATE)
+    configuration = await configuration_to_check(session, agent)
+    if await find_model(session, definition_of(configuration).model or ""):
+        live = await propose_side(session, runtime, configuration, now)
+    else:
+        live = propose_own_side(
+            runtime, configuration, _own(await current_upstream(session, agent.uid, Arm.INCUMBENT))
+        )
+    return await propose_check_of(
+        session, caller, runtime, agent, live, propose_own_side(runtime, configuration, _own(candidate)), now
+    )
+
+
+async def start_own_check(runtime: Runtime, caller: Caller, reference: str, now: datetime) -> Check:
+    async with runtime.database.transaction() as session:
+        proposal = await propose_own_check(session, caller, runtime, reference, now)
+    await require_ready(runtime, proposal)
+    async with runtime.database.transaction() as session:
+        return await begin_check(session, caller, proposal, now)
+
+
+def _own(upstream: Upstream) -> OwnModel:
+    return OwnModel(
+        upstream.uid,
+        upstream.model,
+        upstream.base_url,
+        upstream.key_header,
+        upstream.timeout_seconds,
+        upstream.input_rate,
+        upstream.cached_input_rate,
+        upstream.output_rate,
+        upstream.sealed_url,
+        upstream.sealed_key,
+    )

@@ -1,0 +1,116 @@
+"""The recommendation rule: whether a check has earned a candidate the right to serve customers."""
+
+import shlex
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from sqlalchemy import func, or_, select
+from sqlalchemy.orm import aliased
+
+from ..agents.tables import Agent, AgentKind
+from ..catalog.tables import Model, Provider
+from ..checks.tables import Check
+from ..checks.verdict import Verdict
+from ..kit.database import Session
+from ..kit.text import count
+from ..replays.tables import Replay, Side, Test
+from .tables import Upstream
+
+STANDS_FOR = timedelta(days=90)
+
+
+class StandingStatus(StrEnum):
+    QUALIFIES = "qualifies"
+    NOT_PROVEN = "not_proven"
+    REJECTED = "rejected"
+
+
+@dataclass(frozen=True)
+class Standing:
+    status: StandingStatus
+    reason: str
+    fix: str | None = None
+    check_uid: str | None = None
+
+
+async def standing_of(session: Session, agent: Agent, candidate: Upstream, now: datetime) -> Standing:
+    named, model = f"--agent {shlex.quote(agent.name)}", candidate.model
+    check_it = f"Check it with `duetmachines check {named} --candidate`."
+
+    def unproven(reason: str, fix: str = check_it, check: Check | None = None) -> Standing:
+        return Standing(StandingStatus.NOT_PROVEN, reason, fix, check.uid if check else None)
+
+    if agent.kind is AgentKind.ENDPOINT:
+        return unproven("An endpoint agent cannot be checked.", "An owner can advance it with --override.")
+    if agent.live_configuration_uid is None:
+        return unproven(
+            f"{agent.name} has no configuration to check {model} on.",
+            f"Run `duetmachines adopt {named}` and `duetmachines tests build {named}`. {check_it}",
+        )
+    tests = set(
+        await session.scalars(
+            select(Test.uid).where(Test.agent_uid == agent.uid, Test.retired_at.is_(None), ~Test.set_aside)
+        )
+    )
+    if not tests:
+        check_it = f"Build tests with `duetmachines tests build {named}`. {check_it}"
+    if (check := await _latest_check(session, agent, candidate, on_live=True)) is None:
+        if other := await _latest_check(session, agent, candidate, on_live=False):
+            return unproven(
+                f"{model} was checked on another configuration than the one that is live.", check_it, other
+            )
+        return unproven(f"{model} at {candidate.base_url} has not been checked.", check_it)
+
+    assert check.ended_at is not None
+    when = f"{check.ended_at:%Y-%m-%d}"
+    if check.ended_at < now - STANDS_FOR:
+        return unproven(f"Its check of {when} is more than {STANDS_FOR.days} days old.", check_it, check)
+    checked = set(
+        await session.scalars(select(Replay.test_uid).where(Replay.run_uid == check.uid).distinct())
+    )
+    if added := len(tests - checked - set(check.left_out_test_uids)):
+        reason = f"Its check of {when} gave {check.verdict}, before {count(added, 'new or edited test')}."
+        return unproven(reason, check_it, check)
+    if check.verdict is Verdict.PASS:
+        return Standing(StandingStatus.QUALIFIES, f"It passed a check on {when}.", None, check.uid)
+    why = f"See why with `duetmachines checks show {check.uid}`."
+    if check.verdict is Verdict.REGRESSED:
+        return Standing(
+            StandingStatus.REJECTED,
+            f"It regressed in its check of {when}.",
+            f"{why} Try another candidate.",
+            check.uid,
+        )
+    rebuild = f"Tests that miss their point are mended by `duetmachines tests rebuild {named}`."
+    return unproven(f"Its check of {when} was inconclusive.", f"{why} {rebuild} {check_it}", check)
+
+
+async def _latest_check(
+    session: Session, agent: Agent, candidate: Upstream, *, on_live: bool
+) -> Check | None:
+    """The same name at another URL is another model: it may be quantised differently, or be something else."""
+    live, tried = aliased(Side), aliased(Side)
+    in_catalog = (
+        select(Model.uid)
+        .join(Provider)
+        .where(Model.served_as == candidate.model, Provider.base_url == candidate.base_url)
+    )
+    is_own = (func.json_extract_path_text(tried.own_model, "name") == candidate.model) & (
+        func.json_extract_path_text(tried.own_model, "base_url") == candidate.base_url
+    )
+    checks = (
+        select(Check)
+        .join(live, (live.run_uid == Check.uid) & (live.position == 0))
+        .join(tried, (tried.run_uid == Check.uid) & (tried.position == 1))
+        .where(
+            Check.agent_uid == agent.uid,
+            Check.verdict.is_not(None),
+            or_(tried.model_uid.in_(in_catalog), is_own),
+        )
+    )
+    if on_live:
+        checks = checks.where(
+            *(side.configuration_uid == agent.live_configuration_uid for side in (live, tried))
+        )
+    return await session.scalar(checks.order_by(Check.ended_at.desc()).limit(1))
