@@ -23,12 +23,18 @@ ITEMS = f"""query($uid: ID!, $only: Boolean!, $after: String) {{ grading(uid: $u
   items(onlyDisagreements: $only, first: 200, after: $after) {{
     nodes {{ conversation {{ id }} label holds reason }} {PAGE_INFO} }} }} }}"""
 MOST_LISTED = 25
+NOTHING_TO_DO = {
+    "PREVIEW": "The agent has no ended conversation to try it on.",
+    "BACKFILL": "There is nothing to backfill: each ended conversation has been ruled on, or waits for the judge.",
+}
 
 
 def grade(agent: str, asked: dict[str, Any], *, preview: bool, wait: bool, yes: bool = True) -> int:
     """Without `yes`, one that draws on the plan asks first."""
     client = Client.from_environment()
     proposed = client.ask(PREVIEW, {"agent": agent, "grading": asked})
+    if proposed["refusal"] and (left := proposed["allowance"]["left"]):
+        proposed["refusal"]["remedy"] += f" To take only the newest that it can pay for, add --limit {left}."
     following.require_affordable(proposed)
     plan = f"It takes {count(proposed['conversations'], 'conversation')}, and uses no allowance."
     if proposed["reserves"]:
@@ -37,10 +43,7 @@ def grade(agent: str, asked: dict[str, Any], *, preview: bool, wait: bool, yes: 
             f"{describe_cost(proposed['estimatedCost'])} {following.describe_allowance(proposed['allowance'])}"
         )
     if preview or not proposed["conversations"]:
-        show(
-            proposed,
-            plan if proposed["conversations"] else "There is no ended conversation for it to rule on.",
-        )
+        show(proposed, plan if proposed["conversations"] else NOTHING_TO_DO[asked["purpose"]])
         return 0
     remark(plan)
     confirm("That will draw on the plan.", yes or not proposed["reserves"])
@@ -56,11 +59,19 @@ def report_grading(client: Client, uid: str, *, to_the_end: bool) -> int:
     grading = client.ask(READ, {"uid": uid})
     if to_the_end:
         following.require_finished(grading, "grading")
-    items = client.each(ITEMS, {"uid": uid, "only": bool(grading["alignment"])}, "items")
-    listed = [each | {"conversation": each["conversation"]["id"]} for each in items]
-    grading["disagreements" if grading["alignment"] else "rulings"] = listed
+    items = _items(client, uid, only_disagreements=False)
+    grading["withoutVerdict"] = [each for each in items if each["holds"] is None]
+    if grading["purpose"] == "ALIGNMENT":
+        grading["disagreements"] = _items(client, uid, only_disagreements=True)
+    elif grading["purpose"] == "PREVIEW":
+        grading["rulings"] = [each for each in items if each["holds"] is not None]
     show(grading, *_describe(grading))
     return 0
+
+
+def _items(client: Client, uid: str, *, only_disagreements: bool) -> list[dict[str, Any]]:
+    items = client.each(ITEMS, {"uid": uid, "only": only_disagreements}, "items")
+    return [each | {"conversation": each["conversation"]["id"]} for each in items]
 
 
 def answer_of(holds: bool | None, *, of_a_signal: bool = False) -> str:
@@ -81,11 +92,16 @@ def _describe(grading: dict[str, Any]) -> Iterator[RenderableType]:
             [r["conversation"], answer_of(r["holds"], of_a_signal=True), clip(r["reason"] or "", 200)]
             for r in grading["rulings"]
         ]
-        yield table(["Conversation", "Answer", "Why"], rows)
+        yield from _listing(grading, ["Conversation", "Answer", "Why"], rows)
     else:
-        yield f"{grading['name']} was run on {count(progress['done'], 'conversation')}."
-    if counts and counts["noVerdict"]:
-        yield f"{count(counts['noVerdict'], 'conversation')} got no verdict, and stayed out of those figures."
+        counted = f"`duetmachines {'signals' if grading['isSignal'] else 'graders'} list` has its counts"
+        yield f"{grading['name']} was run on {count(progress['done'], 'conversation')}. {counted}."
+    if lacking := grading["withoutVerdict"]:
+        then = "and stayed out of the figures" if counts else "which another backfill will try again"
+        yield ""
+        yield f"{count(len(lacking), 'conversation')} got no verdict, {then}."
+        rows = [[each["conversation"], clip(each["reason"] or "", 200)] for each in lacking]
+        yield from _listing(grading, ["Conversation", "Why"], rows)
     if grading["reservation"]:
         yield f"{grading['uid']}: {following.describe_reservation(grading)}."
 
@@ -108,12 +124,19 @@ def _describe_alignment(grading: dict[str, Any]) -> Iterator[RenderableType]:
             ["Label fails", found["missed"], found["bothFail"]],
         ],
     )
-    if disagreements:
-        rows = [
-            [d["conversation"], answer_of(d["label"]), answer_of(d["holds"]), clip(d["reason"] or "", 200)]
-            for d in disagreements
-        ]
-        yield ""
-        yield table(["Conversation", "Label", "Grader", "Its reason"], rows[:MOST_LISTED])
-        if len(rows) > MOST_LISTED:
-            yield f"For the other {len(rows) - MOST_LISTED:,}: duetmachines jobs show {grading['uid']} --json"
+    rows = [
+        [d["conversation"], answer_of(d["label"]), answer_of(d["holds"]), clip(d["reason"] or "", 200)]
+        for d in disagreements
+    ]
+    yield from _listing(grading, ["Conversation", "Label", "Grader", "Its reason"], rows)
+
+
+def _listing(grading: dict[str, Any], headings: list[str], rows: list[list[str]]) -> Iterator[RenderableType]:
+    """The last column holds reasons, and is left out where code gave none."""
+    if not rows:
+        return
+    width = len(headings) - (not any(row[-1] for row in rows))
+    yield ""
+    yield table(headings[:width], [row[:width] for row in rows[:MOST_LISTED]])
+    if len(rows) > MOST_LISTED:
+        yield f"For the other {len(rows) - MOST_LISTED:,}: duetmachines jobs show {grading['uid']} --json"

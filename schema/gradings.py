@@ -116,7 +116,9 @@ class Grading:
         agreement, kappa = (None if each is None else float(each) for each in (table.agreement, table.kappa))
         return Alignment(**asdict(table), agreement=agreement, kappa=kappa)
 
-    @strawberry.field(description="Of a preview or an alignment, newest first.", metadata=HEAVY)
+    @strawberry.field(
+        description="Newest first. A backfill keeps only those that got no verdict.", metadata=HEAVY
+    )
     async def items(
         self, info: Info, only_disagreements: bool = False, first: int = FIRST, after: str | None = None
     ) -> Connection[GradingItem]:

@@ -1,5 +1,6 @@
 """Starting a grading: a signal's preview, a backfill, or a draft's alignment."""
 
+import shlex
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -87,7 +88,7 @@ async def propose_grading(
         raise Refusal(
             RefusalCode.CONFLICT,
             f"No conversation has a label in {name_of(rule)}, so there is nothing to align with.",
-            "Label some with `duetmachines review`.",
+            f"Label some with `duetmachines review --category {shlex.quote(name_of(rule))}`.",
         )
     balance = await ledger.balance(session, agent.workspace_uid, Allowance.JUDGED, now)
     return GradingProposal(purpose, agent, rule, judge, estimated, balance)
@@ -135,7 +136,8 @@ async def plan_items(
     label: ColumnElement[bool] = cast(null(), Boolean)
     if grading.purpose is GradingPurpose.ALIGNMENT:
         label = label_in(grading.name)
-    chosen = _chosen(grading.purpose, agent, rule, most, now)
+    # The lock leaves out a conversation that is being deleted, which would otherwise break the foreign key.
+    chosen = _chosen(grading.purpose, agent, rule, most, now).with_for_update(read=True, key_share=True)
     listed = chosen.add_columns(Conversation.last_at, Conversation.seq, label.label("label")).subquery()
     position = func.row_number().over(order_by=(listed.c.last_at.desc(), listed.c.seq.desc()))
     rows = select(literal(grading.uid), listed.c.uid, position, listed.c.label)

@@ -17,6 +17,7 @@ from ..kit.text import checked_name, tidy
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from .backfills import backfill_in_code
+from .gradings import cancel_outdated_backfills
 from .published import grader_definition, no_such
 from .rules import MAX_RULES, GraderDefinition, SignalDefinition
 from .tables import Category, Grader
@@ -80,6 +81,7 @@ async def remove_category(
     agent = await get_agent(session, caller, reference, to_change=True)
     standard = await get_standard(session, caller, agent, name)
     _retire(now, standard.category, standard.published, standard.draft)
+    await cancel_outdated_backfills(session, agent, now)
     details = {"agent": agent.name, "name": standard.category.name}
     audit.record(session, caller, "category.removed", agent.uid, details, now)
     return agent
@@ -106,14 +108,16 @@ async def publish_draft(
 ) -> Standard:
     agent = await get_agent(session, caller, reference, to_change=True)
     standard = await get_standard(session, caller, agent, category)
-    draft = require_draft(standard)
-    _retire(now, standard.published)
-    draft.version = await _next_version(session, agent, draft.name)
-    draft.published_at, standard.published, standard.draft = now, draft, None
-    await backfill_in_code(session, caller, agent, grader_definition(draft), now)
-    details = {"agent": agent.name, "category": draft.name, "version": draft.version}
-    audit.record(session, caller, "grader.published", draft.uid, details, now)
-    return standard
+    definition = grader_definition(require_draft(standard))
+    await require_known_tools(session, agent, definition, "The draft")
+    # A new row, since versions are listed in the order of their rows and the agent file may have added a later one.
+    _retire(now, standard.published, standard.draft)
+    grader = await _add_version(session, agent, definition, now, published=True)
+    await cancel_outdated_backfills(session, agent, now)
+    await backfill_in_code(session, caller, agent, definition, now)
+    details = {"agent": agent.name, "category": grader.name, "version": grader.version}
+    audit.record(session, caller, "grader.published", grader.uid, details, now)
+    return Standard(standard.category, grader)
 
 
 async def discard_draft(
@@ -121,9 +125,11 @@ async def discard_draft(
 ) -> Standard:
     agent = await get_agent(session, caller, reference, to_change=True)
     standard = await get_standard(session, caller, agent, category)
-    _retire(now, require_draft(standard))
-    standard.draft = None
-    return standard
+    draft = require_draft(standard)
+    _retire(now, draft)
+    details = {"agent": agent.name, "category": draft.name}
+    audit.record(session, caller, "grader.discarded", draft.uid, details, now)
+    return Standard(standard.category, standard.published)
 
 
 def require_draft(standard: Standard) -> Grader:
@@ -147,16 +153,20 @@ async def publish_graders(
             _retire(now, standard.published, None if standard.draft else standard.category)
             edits.removed.append(name)
     for grader in graders:
-        published = standards[grader.category].published if grader.category in standards else None
+        before = standards.get(grader.category)
+        published = before.published if before else None
         changed = await _set_category(session, caller, agent, grader.category, grader.critical, now)
         if published is None or grader_definition(published).digest != grader.digest:
             _retire(now, published)
-            await _add_version(session, agent, grader, now, published=True)
+            added = await _add_version(session, agent, grader, now, published=True)
+            if before and before.draft:
+                before.draft.version = added.version + 1
             await backfill_in_code(session, caller, agent, grader, now)
             changed = True
         (edits.added if published is None else edits.changed if changed else edits.unchanged).append(
             grader.category
         )
+    await cancel_outdated_backfills(session, agent, now)
     return edits
 
 

@@ -43,7 +43,7 @@ async def propose_requested(
             rule = await read_signal(session, agent, written)
         case _:
             raise invalid(
-                f"That is not something to run a {asked.purpose} of.",
+                f"The {asked.purpose} was not given what it runs.",
                 "An alignment takes a category, a preview a signal, and a backfill one or the other.",
             )
     return await propose_grading(session, runtime, asked.purpose, agent, rule, asked.most, now)

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, bindparam, delete, func, select, update
 
 from ..agents.tables import Agent
 from ..chat.client import ChatClient
-from ..chat.failures import GivenUp
+from ..chat.failures import CallFailed, GivenUp
 from ..conversations.rows import among, lock_traffic
 from ..kit.changes import announce
 from ..kit.database import Session
@@ -28,6 +28,7 @@ from ..workspaces.callers import Caller, owned
 from .backfills import is_charged, plan_items
 from .evidence import Production, load_productions, still_current
 from .judge import Judge, judge_on
+from .published import in_force
 from .rules import GraderDefinition, Ruled, SignalDefinition
 from .rulings import Counts, rule_on, store_rulings
 from .tables import Grading, GradingItem, GradingPurpose
@@ -51,7 +52,8 @@ async def run_grading(runtime: Runtime, uid: str) -> None:
     async with runtime.database.transaction() as session:
         if (grading := await _lock(session, uid)) is None:
             return
-        if not (grading.epoch or grading.planned or grading.judge_model_uid):
+        is_unplanned = not (grading.epoch or grading.planned or grading.judge_model_uid)
+        if is_unplanned and grading.purpose is GradingPurpose.BACKFILL:
             agent = await session.get_one(Agent, grading.agent_uid)
             await plan_items(session, agent, grading, rule_of(grading), None, runtime.clock())
         await ledger.charge(session, uid, interrupted=grading.under_way)
@@ -68,7 +70,7 @@ class _Grader:
         self._runtime, self._judge, self._rule = runtime, judge, rule_of(grading)
         self._uid, self._agent_uid, self._epoch = grading.uid, grading.agent_uid, grading.epoch
         self._position = 0
-        self._given_up: GivenUp | None = None
+        self._given_up: CallFailed | None = None
 
     async def record_and_claim(
         self, finished: list[list[_Result]]
@@ -83,7 +85,9 @@ class _Grader:
                 raise Superseded
             await self._record(session, grading, results)
             if self._given_up:
-                cause = f"{self._given_up}. What was ruled on is kept, so starting again takes only the rest."
+                cause = f"{self._given_up.reason.rstrip('.')}."
+                if grading.purpose is GradingPurpose.BACKFILL:
+                    cause += " Its verdicts so far are kept, so another takes only the rest."
                 await end_grading(session, grading, RunStatus.FAILED, now, cause)
                 return None
             claimed = await self._claim(session, grading)
@@ -98,22 +102,27 @@ class _Grader:
 
     async def _judged(self, judge: Judge, read: Production) -> list[_Result]:
         try:
-            return [_Result(read, await rule_on(judge, self._rule, read.evidence), judge.answers > 0)]
+            ruled = await rule_on(judge, self._rule, read.evidence)
         except GivenUp as error:
             self._given_up = error
             return []
+        self._given_up = self._given_up or judge.shut_out
+        return [_Result(read, ruled, judge.answers > 0)]
 
     async def _record(self, session: Session, grading: Grading, results: list[_Result]) -> None:
         if not results:
             return
         present = await still_current(session, [each.read for each in results])
         kept = [each for each in results if each.read.uid in present]
-        await store_rulings(session, self._agent_uid, [(e.read, self._rule.digest, e.ruled) for e in kept])
-        keeps_results = grading.purpose is not GradingPurpose.BACKFILL
-        await self._drop(
-            session, [e.read.uid for e in results if not (keeps_results and e.read.uid in present)]
-        )
-        if keeps_results and kept:
+        # An alignment only measures. It is free, and could otherwise be repeated until a failure came out a pass.
+        if grading.purpose is not GradingPurpose.ALIGNMENT:
+            await store_rulings(
+                session, self._agent_uid, [(e.read, self._rule.digest, e.ruled) for e in kept]
+            )
+        if grading.purpose is GradingPurpose.BACKFILL:
+            kept = [each for each in kept if each.ruled.holds is None]
+        await self._drop(session, {each.read.uid for each in results} - {each.read.uid for each in kept})
+        if kept:
             own = (GradingItem.grading_uid == self._uid, GradingItem.conversation_uid == bindparam("read"))
             rows = [{"read": each.read.uid} | asdict(each.ruled) for each in kept]
             await (await session.connection()).execute(update(GradingItem).where(*own), rows)
@@ -139,7 +148,7 @@ class _Grader:
         grading.under_way += len(claimed)
         return claimed
 
-    async def _drop(self, session: Session, uids: list[str]) -> None:
+    async def _drop(self, session: Session, uids: set[str]) -> None:
         own = (GradingItem.grading_uid == self._uid, among(GradingItem.conversation_uid, uids))
         await session.execute(delete(GradingItem).where(*own))
 
@@ -161,6 +170,16 @@ async def end_grading(
 async def fail_grading(session: Session, uid: str, error: str, now: datetime) -> None:
     if grading := await _lock(session, uid):
         await end_grading(session, grading, RunStatus.FAILED, now, error)
+
+
+async def cancel_outdated_backfills(session: Session, agent: Agent, now: datetime) -> None:
+    """A backfill of a rule that is no longer in force would spend on rulings that nothing shows."""
+    digests = {rule.digest for rule in (await in_force(session, agent.uid)).rules}
+    going = select(Grading).filter_by(agent_uid=agent.uid, purpose=GradingPurpose.BACKFILL, ended_at=None)
+    for grading in (await session.scalars(going.order_by(Grading.seq).with_for_update(key_share=True))).all():
+        if rule_of(grading).digest not in digests:
+            cause = f"{grading.name} was changed or removed."
+            await end_grading(session, grading, RunStatus.CANCELLED, now, cause)
 
 
 async def cancel_grading(session: Session, caller: Caller, uid: str, now: datetime) -> Grading:

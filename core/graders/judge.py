@@ -28,6 +28,8 @@ TOKENS_FOR_THE_REST = 2_500
 SMALLEST_PART_BYTES = 3_000
 MAX_PARTS = 50
 MAX_NOTES_LENGTH = 1_500
+# The key, the credit or the model's name is wrong. Some providers answer 403 to one conversation's content.
+SHUT_OUT_STATUSES = {401, 402, 404}
 
 AS_EVIDENCE = """\
 <agent_instructions> holds what the agent was told, if that is known. <conversation> holds the conversation as
@@ -66,6 +68,8 @@ class Judge:
     context_tokens: int
     answers: int = 0
     cost: Decimal | None = Decimal(0)
+    shut_out: CallFailed | None = None
+    """A refusal that any other conversation would meet too."""
 
     def fresh(self) -> "Judge":
         return Judge(self.client, self.endpoint, self.context_tokens)
@@ -73,7 +77,12 @@ class Judge:
     async def ask(
         self, question: list[Message], shape: type[S], check: Callable[[S], None] = lambda _: None
     ) -> S:
-        return await ask(self.client, self.endpoint, question, shape, check=check, heard=self._count)
+        try:
+            return await ask(self.client, self.endpoint, question, shape, check=check, heard=self._count)
+        except CallFailed as failure:
+            if failure.status in SHUT_OUT_STATUSES:
+                self.shut_out = failure
+            raise
 
     def _count(self, answer: Answer) -> None:
         price = self.endpoint.price

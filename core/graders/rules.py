@@ -77,6 +77,9 @@ class GraderDefinition(Rule):
             point = found
         if reason := why_unmet(self.expect, turns, point, point):
             return Ruled(False, reason)
+        if self.questions and not evidence.has_answer:
+            # The production judge passes over such a conversation, which would wait for ever.
+            return Ruled(True, "It does not apply: the agent never answered.")
         return None if self.questions else Ruled(True)
 
     def mistakes(self, configuration: ConfigurationDefinition) -> Iterator[Mistake]:

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from ..chat.failures import CallFailed, GivenUp
+from ..conversations.endings import UNGRADED
 from ..conversations.tables import Conversation
 from ..kit.database import Session
 from ..kit.text import clip
@@ -137,9 +138,16 @@ class Counts:
 
 
 async def counts_by_digest(session: Session, agent_uid: str, digests: Sequence[str]) -> dict[str, Counts]:
+    # Rulings on earlier turns are deleted when a conversation is next graded, so only the few that wait can have any.
+    waiting = (
+        select(Conversation.uid, Conversation.revision)
+        .where(Conversation.agent_uid == agent_uid, UNGRADED)
+        .subquery()
+    )
+    outdated = exists().where(waiting.c.uid == Ruling.conversation_uid, waiting.c.revision > Ruling.revision)
     rows = await session.execute(
         select(Ruling.digest, *(func.count().filter(Ruling.holds.is_(each)) for each in (True, False, None)))
-        .where(Ruling.agent_uid == agent_uid, Ruling.digest.in_(digests))
+        .where(Ruling.agent_uid == agent_uid, Ruling.digest.in_(digests), ~outdated)
         .group_by(Ruling.digest)
     )
     return dict.fromkeys(digests, Counts()) | {digest: Counts(*counts) for digest, *counts in rows}

@@ -12,6 +12,7 @@ from ..workspaces import audit
 from ..workspaces.callers import Caller
 from .backfills import backfill_in_code
 from .graders import require_known_tools, require_room_for
+from .gradings import cancel_outdated_backfills
 from .published import in_force
 from .rules import SignalDefinition
 from .tables import Signal
@@ -57,6 +58,7 @@ async def declare_signals(
     wanted = {signal.name: {"definition": signal.stored()} for signal in signals}
     present = await current(session, caller, agent, Signal)
     edits = await reconcile(session, agent, Signal, "sig", present, wanted, now)
+    await cancel_outdated_backfills(session, agent, now)
     for signal in signals:
         if signal.name not in edits.unchanged:
             await backfill_in_code(session, caller, agent, signal, now)

@@ -112,7 +112,7 @@ class Grading(AgentJob):
 
 
 class GradingItem(Base):
-    """One conversation of a grading. A backfill's go as they are done, and the others keep their result."""
+    """One conversation of a grading. It keeps its result, except that a backfill's go once they have a verdict."""
 
     __tablename__ = "grading_items"
     __table_args__ = (
