@@ -1,5 +1,7 @@
 """`graders` and `signals`."""
 
+import json
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -17,7 +19,7 @@ from ..options import (
     yes_flag,
     yes_option,
 )
-from ..output import moment, show, table
+from ..output import moment, remark, show, table, tell
 
 GRADER = f"uid version isJudged when expectations publishedAt {COUNTS}"
 CATEGORY = f"name critical published {{ {GRADER} }} draft {{ {GRADER} }} labels {{ passed failed }}"
@@ -25,18 +27,23 @@ SIGNAL = f"name definition isJudged {COUNTS}"
 # What a flag adds to a grader's `expect` or a signal's `where`.
 OF_THE_AGENT = {
     "says": ("TEXT", "The agent says this."),
-    "never_says": ("TEXT", "It never does."),
-    "matches": ("PATTERN", "Something that it says matches this RE2 pattern."),
-    "calls": ("TOOL", "It calls this tool."),
-    "never_calls": ("TOOL", "It never does."),
+    "never_says": ("TEXT", "The agent never says this."),
+    "matches": ("PATTERN", "Something that the agent says matches this RE2 pattern."),
+    "calls": ("TOOL", "The agent calls this tool."),
+    "never_calls": ("TOOL", "The agent never calls this tool."),
 }
 EXPECTATIONS = OF_THE_AGENT | {"rubric": ("TEXT", "A requirement for the judge to rule on.")}
 CONDITIONS = OF_THE_AGENT | {
     "customer_says": ("TEXT", "The customer says this."),
     "customer_matches": ("PATTERN", "Something that the customer says matches this."),
-    "customer_turns_over": ("N", "The customer writes more often than this."),
+    "customer_turns_over": ("N", "The customer has more turns than this."),
 }
 
+critical_option = click.option(
+    "--critical/--not-critical",
+    default=None,
+    help="Whether one failure in the category is too many. It takes effect at once.",
+)
 most_option = click.option("--limit", "most", type=int, help="Take only the newest so many conversations.")
 
 
@@ -75,7 +82,7 @@ def list_graders(agent: str) -> None:
     found = Client.from_environment().ask(document, {"agent": agent})
     rows = [
         [
-            each["name"] + (" (critical)" if each["critical"] else ""),
+            _title(each),
             _graders_of(each),
             *(_counts(each["published"]) if each["published"] else [""] * 3),
             sum(each["labels"].values()),
@@ -89,7 +96,44 @@ def list_graders(agent: str) -> None:
 def _graders_of(category: dict[str, Any]) -> str:
     published = category["published"]
     named = [f"version {published['version']}, {_how(published)}"] if published else ["none published"]
-    return ", ".join(named + ["a draft"] * bool(category["draft"]))
+    return ", ".join(named + ["with a draft"] * bool(category["draft"]))
+
+
+def _title(category: dict[str, Any]) -> str:
+    return f"{category['name']}{' (critical)' if category['critical'] else ''}"
+
+
+def _clause(written: dict[str, Any]) -> str:
+    """One expectation, condition or point, much as the agent file has it."""
+    ((kind, value),) = written.items()
+    match value:
+        case {"tool": tool, "with": arguments}:
+            value = f"{tool} with {json.dumps(arguments, ensure_ascii=False)}"
+        case {"tool": tool}:
+            value = tool
+        case dict():
+            value = json.dumps(value, ensure_ascii=False)
+    return f"{kind}: {value}"
+
+
+def _expects(grader: dict[str, Any]) -> str:
+    when = [f"when {_clause(grader['when'])}"] if grader["when"] else []
+    return "\n".join([*when, *map(_clause, grader["expectations"])])
+
+
+def _asks(signal: dict[str, Any]) -> str:
+    question = [signal["question"]] if "question" in signal else []
+    return "\n".join([*map(_clause, signal.get("where", ())), *question])
+
+
+def _command(words: str, name: str, agent: str) -> str:
+    return f"`duetmachines {words} {shlex.quote(name)} --agent {shlex.quote(agent)}`"
+
+
+def _when_it_runs(rule: dict[str, Any], group: str, name: str, agent: str) -> str:
+    if not rule["isJudged"]:
+        return "It runs on past conversations now, and on each one that ends."
+    return f"It runs on each conversation that is judged. For past ones: {_command(f'{group} backfill', name, agent)}."
 
 
 def _how(rule: dict[str, Any]) -> str:
@@ -98,6 +142,13 @@ def _how(rule: dict[str, Any]) -> str:
 
 def _counts(rule: dict[str, Any]) -> list[str]:
     return [f"{number:,}" for number in rule["counts"].values()]
+
+
+def _category(agent: str, name: str, fields: str) -> Any:
+    document = (
+        f"query($agent: String!, $name: String!) {{ category(agent: $agent, name: $name) {{ {fields} }} }}"
+    )
+    return Client.from_environment().ask(document, {"agent": agent, "name": name})
 
 
 def _change(field: str, declared: dict[str, str], variables: dict[str, Any], fields: str) -> Any:
@@ -109,16 +160,32 @@ def _change(field: str, declared: dict[str, str], variables: dict[str, Any], fie
 
 def _change_category(field: str, declared: dict[str, str], variables: dict[str, Any]) -> Any:
     found = _change(field, declared, variables, f"... on Category {{ {CATEGORY} }}")
-    show(found, f"{found['name']}{' (critical)' if found['critical'] else ''}: {_graders_of(found)}.")
+    show(found, f"{_title(found)}: {_graders_of(found)}.")
     return found
+
+
+@graders.command("show")
+@agent_option
+@click.argument("category")
+@json_option
+def show_category(agent: str, category: str) -> None:
+    """Print what a category's published grader and its draft expect."""
+    found = _category(agent, category, CATEGORY)
+    rows = [
+        [f"Version {grader['version']}" if grader["publishedAt"] else "Draft", _how(grader), _expects(grader)]
+        for grader in filter(None, (found["published"], found["draft"]))
+    ]
+    show(
+        found,
+        f"{_title(found)}. Labels: {found['labels']['passed']:,} pass, {found['labels']['failed']:,} fail.",
+        table(["Grader", "Ruled", "Expects"], rows, empty="It has no grader and no draft."),
+    )
 
 
 @graders.command("category")
 @agent_option
 @click.argument("name")
-@click.option(
-    "--critical/--not-critical", default=None, help="One failure in a critical category is too many."
-)
+@critical_option
 @json_option
 def set_category(**variables: Any) -> None:
     """Add a category, so that conversations can be labelled in it, or change whether it is critical."""
@@ -128,8 +195,12 @@ def set_category(**variables: Any) -> None:
 @graders.command()
 @agent_option
 @click.argument("category")
-@click.option("--critical/--not-critical", default=None)
-@click.option("--when-calls", metavar="TOOL", help="It applies only from the agent's call of this tool on.")
+@critical_option
+@click.option(
+    "--when-calls",
+    metavar="TOOL",
+    help="Only for conversations with a call of this tool. What is required counts from that call on.",
+)
 @_list_options("expect", EXPECTATIONS)
 @json_option
 def draft(agent: str, when_calls: str | None, **grader: Any) -> None:
@@ -138,6 +209,7 @@ def draft(agent: str, when_calls: str | None, **grader: Any) -> None:
         raise click.UsageError("Say what must hold, with --rubric, --never-says or another flag.")
     written = grader | {"when": when_calls and {"calls": when_calls}}
     _change_category("saveGraderDraft", {"grader": "JSON!"}, {"agent": agent, "grader": written})
+    tell("Measure the draft with `duetmachines graders align`, and put it in force with `graders publish`.")
 
 
 @graders.command()
@@ -148,6 +220,10 @@ def draft(agent: str, when_calls: str | None, **grader: Any) -> None:
 @json_option
 def align(agent: str, category: str, preview: bool, wait: bool) -> int:
     """Measure a category's draft, or else its published grader, against Review's labels. It is free."""
+    found = _category(agent, category, "name draft { uid } published { version }")
+    if found["draft"] or found["published"]:
+        measured = "the draft" if found["draft"] else f"version {found['published']['version']}"
+        remark(f"This measures {measured} of {found['name']}.")
     return grade(agent, {"purpose": "ALIGNMENT", "category": category}, preview=preview, wait=wait)
 
 
@@ -157,7 +233,8 @@ def align(agent: str, category: str, preview: bool, wait: bool) -> int:
 @json_option
 def publish(**variables: Any) -> None:
     """Put a category's draft in force."""
-    _change_category("publishGrader", {"category": "String!"}, variables)
+    found = _change_category("publishGrader", {"category": "String!"}, variables)
+    tell(_when_it_runs(found["published"], "graders", found["name"], variables["agent"]))
 
 
 @graders.command()
@@ -181,15 +258,11 @@ def versions(agent: str, category: str, first: int) -> None:
     found = Client.from_environment().ask(document, {"agent": agent, "category": category, "first": first})[
         "versions"
     ]["nodes"]
-    rows = [
-        [
-            each["version"],
-            moment(each["publishedAt"]),
-            "\n".join(f"{k}: {v}" for one in each["expectations"] for k, v in one.items()),
-        ]
-        for each in found
-    ]
-    show({"versions": found}, table([">Version", "Published", "Expects"], rows))
+    rows = [[each["version"], moment(each["publishedAt"]), _expects(each)] for each in found]
+    show(
+        {"versions": found},
+        table([">Version", "Published", "Expects"], rows, empty="None has been published."),
+    )
 
 
 @graders.command("backfill")
@@ -237,11 +310,13 @@ def list_signals(agent: str) -> None:
     """List signals, with their counts."""
     document = f"query($agent: String!) {{ agent(agent: $agent) {{ signals {{ {SIGNAL} }} }} }}"
     found = Client.from_environment().ask(document, {"agent": agent})
-    rows = [[each["name"], _how(each), *_counts(each)] for each in found["signals"]]
+    rows = [
+        [each["name"], _asks(each["definition"]), _how(each), *_counts(each)] for each in found["signals"]
+    ]
     show(
         found,
         table(
-            ["Signal", "Counted", ">Yes", ">No", ">No verdict"],
+            ["Signal", "Asks", "Counted", ">Yes", ">No", ">No verdict"],
             rows,
             empty="There are none yet. See `duetmachines signals add`.",
         ),
@@ -264,7 +339,7 @@ def preview_signal(
     if not (name or any(signal.values())):
         raise click.UsageError("Name a signal, or describe one with --question or another flag.")
     which = (
-        {"unsavedSignal": signal | {"name": name or "The signal"}}
+        {"unsavedSignal": signal | {"name": name or "New signal"}}
         if any(signal.values())
         else {"signal": name}
     )
@@ -282,12 +357,7 @@ def add(agent: str, **signal: Any) -> None:
     saved = _change(
         "saveSignal", {"signal": "JSON!"}, {"agent": agent, "signal": signal}, f"... on Signal {{ {SIGNAL} }}"
     )
-    past = (
-        "For those already judged, see `duetmachines signals backfill`."
-        if saved["isJudged"]
-        else "It is being run on past ones too."
-    )
-    show(saved, f"{saved['name']} is asked of each conversation that ends. {past}")
+    show(saved, f"Saved {saved['name']}.", _when_it_runs(saved, "signals", saved["name"], agent))
 
 
 @signals.command("backfill")

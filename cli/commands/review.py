@@ -1,14 +1,16 @@
 """`review` and `label`."""
 
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import click
 
 from ...core.kit.text import count
-from ..duetmachines import REFUSAL, Client
+from ..duetmachines import REFUSAL, Client, Failure
 from ..gradings import answer_of
 from ..options import agent_option, json_option, latest_option
-from ..output import remark, show, tell
+from ..output import console, remark, show
 from .conversations import LABELS, TURNS, find_conversation, turns_table
 
 QUEUE = """query($agent: String!, $where: ConversationFilter, $first: Int!) {
@@ -17,6 +19,7 @@ LABEL = f"""mutation($uid: ID!, $passed: Boolean, $category: String, $note: Stri
   labelConversation(uid: $uid, passed: $passed, category: $category, note: $note) {{
     ... on Conversation {{ id {LABELS} }} {REFUSAL} }} }}"""
 
+_prompt = partial(click.prompt, show_default=False, err=True)
 category_option = click.option("--category", help="Without one, a label is on the conversation as a whole.")
 
 
@@ -24,7 +27,9 @@ category_option = click.option("--category", help="Without one, a label is on th
 @agent_option
 @category_option
 @click.option(
-    "--flagged", is_flag=True, help="Only those that the category's grader failed, or that have an issue."
+    "--flagged",
+    is_flag=True,
+    help="Only those that the category's grader failed. Without a category, those with an issue.",
 )
 @latest_option()
 @json_option
@@ -44,32 +49,49 @@ def review(agent: str, category: str | None, flagged: bool, first: int) -> None:
         where |= {"failedCategory": category} if category else {"hasIssue": True}
     queue = client.ask(QUEUE, {"agent": agent, "where": where, "first": first})["nodes"]
     labelled = 0
-    for number, each in enumerate(queue, 1):
-        tell(
-            "",
-            f"{each['id']} ({number} of {len(queue)})",
-            turns_table(find_conversation(client, agent, each["uid"], TURNS)),
-        )
-        answer = click.prompt(
-            f"{category or 'As a whole'}: pass, fail, skip or quit",
-            type=click.Choice(list("pfsq"), case_sensitive=False),
-            err=True,
-        )
-        if answer == "q":
-            break
-        if answer != "s":
-            note = (
-                click.prompt("Why (optional)", default="", show_default=False, err=True)
-                if answer == "f"
-                else None
-            )
-            client.ask(
-                LABEL, {"uid": each["uid"], "passed": answer == "p", "category": category, "note": note}
-            )
-            labelled += 1
+    # The end of the input, or Ctrl-C, quits too. Each label has been stored by then.
+    with suppress(click.Abort):
+        for number, each in enumerate(queue, 1):
+            if shown := _turns(client, agent, each["uid"]):
+                remark(f"\n{each['id']} ({number} of {len(queue)})")
+                console(stderr=True).print(turns_table(shown))
+                labelled += _ask_for_label(client, agent, each["uid"], shown, category)
     if not queue:
-        remark("No ended conversation is waiting for that label.")
-    show({"labelled": labelled}, f"Labelled {count(labelled, 'conversation')}.")
+        show({"labelled": 0}, "No ended conversation is waiting for that label.")
+    else:
+        show({"labelled": labelled}, f"Labelled {count(labelled, 'conversation')}.")
+
+
+def _turns(client: Client, agent: str, uid: str) -> Any:
+    """None if the conversation has been deleted."""
+    try:
+        return find_conversation(client, agent, uid, TURNS)
+    except Failure as failure:
+        if failure.code != "NOT_FOUND":
+            raise
+        return None
+
+
+def _ask_for_label(client: Client, agent: str, uid: str, shown: Any, category: str | None) -> bool:
+    """It says whether one was given."""
+    answer = _prompt(f"{category or 'As a whole'}: [p]ass, [f]ail, [s]kip or [q]uit", value_proc=_read_answer)
+    if answer == "quit":
+        raise click.Abort
+    if answer == "skip":
+        return False
+    note = _prompt("Why (optional)", default="") if answer == "fail" else None
+    if _turns(client, agent, uid) != shown:
+        remark("It was changed or deleted while you read it, so it has not been labelled.")
+        return False
+    client.ask(LABEL, {"uid": uid, "passed": answer == "pass", "category": category, "note": note})
+    return True
+
+
+def _read_answer(typed: str) -> str:
+    for answer in ("pass", "fail", "skip", "quit"):
+        if typed.strip().lower() in (answer, answer[0]):
+            return answer
+    raise click.UsageError("Type p, f, s or q.")
 
 
 @click.command()
