@@ -86,7 +86,7 @@ def _omission(
 
 def _trespass(expect: Expectation, whole: Sequence[Turn]) -> tuple[str, str] | None:
     if expect.only_calls and (others := _pair_off(list(agent_calls(whole)), expect.only_calls)[1]):
-        return "The agent made a call that the test does not allow.", f"It called {_show(others[0])}."
+        return "The agent made a call that `only_calls` does not allow.", f"It called {_show(others[0])}."
     if expect.never_says:
         # Reasoning too, since an application that does not expect it would show it to the customer.
         for text in agent_texts(whole, text_of):
