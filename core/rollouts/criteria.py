@@ -19,6 +19,8 @@ class Criteria:
     critical: list[str]
     outcome: Outcome | None
     idle_minutes: int
+    fails_come_first: bool
+    """Some grader is part code and part rubric, so its failures in code are in before the judge gives any pass."""
 
     @property
     def ungraded_critical(self) -> list[str]:
@@ -50,11 +52,13 @@ async def criteria_of(session: Session, agent: Agent, rollout: Rollout) -> Crite
         Category.agent_uid == agent.uid, Category.retired_at.is_(None), Category.critical
     )
     which = Outcome.is_primary.is_(True) if rollout.outcome is None else Outcome.name == rollout.outcome
+    graders = (await in_force(session, agent.uid)).graders
     return Criteria(
-        {name: grader.digest for name, grader in (await in_force(session, agent.uid)).graders.items()},
+        {name: grader.digest for name, grader in graders.items()},
         list(await session.scalars(critical.order_by(Category.name))),
         await session.scalar(
             select(Outcome).where(Outcome.agent_uid == agent.uid, Outcome.retired_at.is_(None), which)
         ),
         agent.idle_minutes,
+        any(0 < len(grader.questions) < len(grader.expect) for grader in graders.values()),
     )

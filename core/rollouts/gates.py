@@ -17,6 +17,7 @@ from .tallies import UNITS_A_DOLLAR, ArmRequests, ConversationSums, Mark, Reques
 
 # A call counts as overdue from this long on, at the least.
 SOONEST_OVERDUE_MS = 1_000
+MOST_UNGRADED = 0.25
 
 
 class GateStatus(StrEnum):
@@ -260,7 +261,13 @@ def _compliance(window: Window) -> Gate:
         reason = "No grader is published, so it cannot pass. The judge's own issues do not stand in for one."
         return gate.ruled(GateStatus.WAITING, reason, "Publish one: see `duetmachines graders`.")
     fix = "Read them with `duetmachines conversations list --failed CATEGORY`."
-    return _decide(gate, window, "fails your graders in significantly more conversations", fix)
+    gate = _decide(gate, window, "fails your graders in significantly more conversations", fix)
+    arms = window.conversations.arms.values()
+    is_behind = any(each[Mark.UNGRADED] > MOST_UNGRADED * each[Mark.GRADED] for each in arms)
+    if gate.status is GateStatus.PASS and window.criteria.fails_come_first and is_behind:
+        reason = "Too many conversations wait for the judge. Those that failed in code are in already, and skew it."
+        return gate.ruled(GateStatus.WAITING, reason, "See `duetmachines judging status`.")
+    return gate
 
 
 def _business(window: Window) -> Gate:

@@ -14,7 +14,7 @@ from ..alerts.alerts import raise_alert
 from ..alerts.tables import AlertKind
 from ..kit.database import Session
 from ..kit.runtime import Runtime
-from ..kit.text import count
+from ..kit.text import clip, count
 from ..stats import betting
 from ..stats.sums import floor_of
 from ..workspaces.callers import Caller
@@ -125,7 +125,7 @@ async def _roll_back(session: Session, seen: Rollout, breach: Breach, now: datet
         agent.workspace_uid,
         AlertKind.ROLLBACK,
         key=tally_key(seen),
-        title=f"{agent.name}: {models[Arm.CANDIDATE]} was rolled back",
+        title=f"{clip(agent.name, 50)}: {clip(models[Arm.CANDIDATE], 50)} was rolled back",
         text=f"{breach.reason} {models[Arm.INCUMBENT]} answers every request again.",
         facts=facts,
         agent_uid=agent.uid,
@@ -150,7 +150,7 @@ async def _alert_if_stale(runtime: Runtime, rollout: Rollout) -> None:
                 agent.workspace_uid,
                 AlertKind.STALE_DATA,
                 key=f"{tally_key(rollout)}/{(now - rollout.window_started_at).total_seconds() // 3600:.0f}",
-                title=f"{agent.name}: the rollout's data is stale",
+                title=f"{clip(agent.name, 50)}: the rollout's data is stale",
                 text=f"{stale} Until it catches up, the rollout cannot advance, and its hard limits may act late.",
                 facts={"Agent": agent.name, "Stage": describe_place(rollout.stage, rollout.share)},
                 agent_uid=agent.uid,

@@ -102,8 +102,8 @@ class Reader:
         if read.record.was_served:
             exchange.turns, exchange.marks, exchange.snapshot = turns, marks, snapshot
             exchange.answered = bool(answer)
-            if read.record.is_shadow:
-                read.answers = Answers(next(iter(answer), None), next(iter(served), None))
+        if read.record.is_shadow:
+            read.answers = Answers(next(iter(answer), None), next(iter(served), None))
 
     def _request(self, body: bytes, model: str) -> tuple[Snapshot, list[Turn]]:
         fields = decode_fields(body if body.isascii() else body.decode(errors="replace").encode())

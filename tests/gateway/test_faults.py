@@ -4,7 +4,6 @@ import http.client
 import json
 import os
 import signal
-import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -18,7 +17,19 @@ import redis
 from duet_machines.core.rollouts import backlog
 from duet_machines.gateway import presence
 from support import product
-from support.gateway import DONE, HELLO, PATH, USAGE_EVENT, Connected, event, has, last_error, metric, streams
+from support.gateway import (
+    DONE,
+    HELLO,
+    PATH,
+    USAGE_EVENT,
+    Connected,
+    alone,
+    event,
+    has,
+    last_error,
+    metric,
+    streams,
+)
 from support.product import eventually, is_alive, paused
 
 
@@ -45,31 +56,6 @@ def gateway(own, provider):
     )
     with Connected(own.new_workspace(), provider, database_url) as connected:
         yield connected
-
-
-@contextmanager
-def alone(own, *gateways, workers=1, **variables):
-    arguments = [
-        "gateway",
-        "serve",
-        "--json",
-        "--port",
-        "0",
-        "--data-dir",
-        str(own.folder),
-        "--workers",
-        str(workers),
-    ]
-    with subprocess.Popen(
-        [*product.COMMAND, *arguments], env=product.environment(**variables), stdout=subprocess.PIPE
-    ) as process:
-        try:
-            process.url = json.loads(process.stdout.readline())["url"]
-            for gateway in gateways:
-                gateway.server = process.url
-            yield process
-        finally:
-            process.terminate()
 
 
 @contextmanager

@@ -306,3 +306,17 @@ def test_critical_cannot_pass_while_a_conversation_of_the_candidate_waits_on_the
     assert judged.gate("critical")["status"] == "WAITING"
     shop.plan(judged=None)
     eventually(lambda: judged.gate("critical")["status"] == "PASS")
+
+
+def test_failures_in_code_alone_do_not_pass_compliance_while_the_rest_wait_for_the_judge(shop, judged):
+    judged.apply(
+        graders=[{"category": "Tone", "expect": [{"never_says": "whatever"}, {"rubric": "No 'guarantee'."}]}]
+    )
+    judged.move("split", 50)
+    shop.plan(judged=0)
+    for reply in ("Whatever.", "Yes."):
+        judged.answers(reply)
+        judged.candidate_answers(reply)
+        judged.send(*({"id": each, "ended": True} for each in judged.talk(60)))
+    eventually(lambda: judged.left_out("compliance") == {"not graded yet": 60})
+    assert "wait for the judge" in judged.gate("compliance")["reason"]

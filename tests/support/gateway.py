@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -18,7 +20,7 @@ from duet_machines.core.rollouts.rollouts import changing_rollout, put_in_stage
 from duet_machines.core.rollouts.tables import ChangeKind, Stage
 from duet_machines.core.workspaces.callers import Caller
 from duet_machines.core.workspaces.tables import Role
-from support.product import Enum, eventually
+from support.product import COMMAND, Enum, environment, eventually
 from support.provider import USAGE
 from support.traffic import Traffic
 
@@ -211,6 +213,31 @@ class Connected(Traffic):
         self.rows(requests)
         (conversation,) = self.conversations()
         return conversation
+
+
+@contextmanager
+def alone(own, *gateways, workers=1, **variables):
+    arguments = [
+        "gateway",
+        "serve",
+        "--json",
+        "--port",
+        "0",
+        "--data-dir",
+        str(own.folder),
+        "--workers",
+        str(workers),
+    ]
+    with subprocess.Popen(
+        [*COMMAND, *arguments], env=environment(**variables), stdout=subprocess.PIPE
+    ) as process:
+        try:
+            process.url = json.loads(process.stdout.readline())["url"]
+            for gateway in gateways:
+                gateway.server = process.url
+            yield process
+        finally:
+            process.terminate()
 
 
 def has(row, **expected):
