@@ -24,9 +24,17 @@ READ = """query($uid: ID!) { candidateCheck(uid: $uid) {
   uid model stage message offersCoverage agent { name } builds { uid purpose status built } check { uid } } }"""
 
 
-def check_candidate(
-    client: Client, asked: dict[str, Any], proposed: dict[str, Any], *, preview: bool, yes: bool, wait: bool
-) -> int:
+def mark_tools(client: Client, agent: str) -> None:
+    """Before a preview of coverage tests, so that it shows the judge's marks and the tests that they give."""
+    client.ask(
+        f"mutation($agent: String!) {{ markReadOnlyTools(agent: $agent) {{ {REFUSAL} }} }}", {"agent": agent}
+    )
+
+
+def check_candidate(client: Client, asked: dict[str, Any], *, preview: bool, yes: bool, wait: bool) -> int:
+    if asked["choices"]["source"] == "COVERAGE":
+        mark_tools(client, asked["agent"])
+    proposed = client.ask(PREVIEW, asked)
     plan = _describe(proposed, asked["model"])
     if preview:
         show(proposed, plan)

@@ -6,7 +6,7 @@ from typing import Any
 from ..core.kit.text import count
 
 COVERAGE = """coverage { tests imitating conversations covered unclassified share
-  tools { name conversations tests } intents { name conversations tests } }"""
+  tools { name conversations tests uncheckedArguments } intents { name conversations tests } }"""
 MOST_NAMED = 8
 
 
@@ -24,6 +24,12 @@ def describe_coverage(coverage: dict[str, Any]) -> Iterator[str]:
         for heading, tested in (("Tested", True), ("Untested", False)):
             if own := [each for each in coverage[kind] if bool(each["tests"]) is tested]:
                 yield f"{heading} {kind}: {_named(own)}."
+    if free := [
+        f"{tool['name']}({', '.join(tool['uncheckedArguments'])})"
+        for tool in coverage["tools"]
+        if tool["uncheckedArguments"]
+    ]:
+        yield f"Arguments that no test checks: {'; '.join(free)}."
     if coverage["imitating"]:
         yield (
             f"{coverage['imitating']:,} of {count(coverage['tests'], 'test')} can only show that the candidate does "

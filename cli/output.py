@@ -94,6 +94,9 @@ def remark(line: str) -> None:
 
 def as_json(value: Any, name: str = "") -> Any:
     """GraphQL's spelling turned into the commands': snake case, and enums in lower case."""
+    # A coverage's `tools` are ours, though a configuration's are not.
+    if name == "coverage" and value:
+        return as_json({key: as_json(item) for key, item in value.items()})
     if name in OPAQUE:
         return value
     if isinstance(value, Mapping):

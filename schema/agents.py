@@ -315,6 +315,15 @@ class Mutation:
     async def set_read_only_tools(self, info: Info, agent: str, tools: list[str] | None) -> AgentResult:
         return Agent.of(await info.context.call(read_only.set_read_only, agent, tools, info.context.now))
 
+    @strawberry.mutation(
+        description="Asks the judge about tools that nobody has marked, as a coverage build would. It is free."
+    )
+    @refusable
+    async def mark_read_only_tools(self, info: Info, agent: str) -> AgentResult:
+        context = info.context
+        await read_only.have_judge_mark(context.runtime, context.caller, agent, context.now)
+        return Agent.of(await context.call(agents.get_agent, agent))
+
     @strawberry.mutation(description="Adds a configuration beside the live one, or finds its twin.")
     @refusable
     async def add_configuration(

@@ -21,6 +21,9 @@ class Covered:
     name: str
     conversations: int
     tests: int
+    unchecked_arguments: list[str] = strawberry.field(
+        description="Of a tested tool: those that no test expects a value for."
+    )
 
 
 @strawberry.type(description="Tests against the agent's latest 10,000 conversations.")

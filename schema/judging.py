@@ -84,6 +84,9 @@ class Judging:
     allowance: Balance
     hold: Hold | None = strawberry.field(description="Why nothing is being judged.")
     explanation: str | None
+    last_failure: str | None = strawberry.field(
+        description="Why the latest conversation with no verdict has none."
+    )
 
     @classmethod
     def of(cls, found: backlog.Backlog) -> Self:
@@ -97,6 +100,7 @@ class Judging:
             allowance=Balance.of(found.balance),
             hold=found.hold,
             explanation=found.explanation,
+            last_failure=found.last_failure,
         )
 
 

@@ -10,10 +10,11 @@ import yaml
 from ...core.kit.text import count
 from .. import following
 from ..builds import BASES, report_build, report_stress
+from ..candidates import mark_tools
 from ..coverage import COVERAGE, describe_coverage
 from ..duetmachines import PAGE_INFO, REFUSAL, Client, Failure, describe_problem
 from ..options import agent_option, code_only_option, count_option, json_option, preview_option, wait_option
-from ..output import remark, show, show_file, table, words
+from ..output import as_json, remark, show, show_file, table, words
 
 TEST = "uid name origin basis setAside findingUid conversationUid"
 READ_ONLY = "readOnlyTools readOnlyDeclared"
@@ -71,6 +72,7 @@ def build(agent: str, wanted: int, code_only: bool, preview: bool, wait: bool) -
     declared = {"agent": "String!", "count": "Int!", "codeOnly": "Boolean!"}
     variables = {"agent": agent, "count": wanted, "codeOnly": code_only}
     fields = ("coverageBuildPreview", "startCoverageBuild")
+    mark_tools(Client.from_environment(), agent)
     try:
         return run_job("testBuild", fields, declared, variables, report_build, preview=preview, wait=wait)
     except Failure as failure:
@@ -165,7 +167,11 @@ def coverage(agent: str) -> None:
     """Show which tools and intents the tests cover, what share of the traffic that is, and what is untested."""
     document = f"query($agent: String!) {{ agent(agent: $agent) {{ {COVERAGE} }} }}"
     found = Client.from_environment().ask(document, {"agent": agent})["coverage"]
-    show(found, f"The agent has {count(found['tests'], 'test')}.", *describe_coverage(found))
+    show(
+        as_json(found, "coverage"),
+        f"The agent has {count(found['tests'], 'test')}.",
+        *describe_coverage(found),
+    )
 
 
 @tests.command("read-only")

@@ -93,8 +93,7 @@ def check(
 def _check_without_tests(client: Client, asked: dict[str, Any], preview: bool, yes: bool, wait: bool) -> int:
     """Short of going ahead, the error is that there are no tests."""
     try:
-        proposed = client.ask(candidates.PREVIEW, asked)
-        return candidates.check_candidate(client, asked, proposed, preview=preview, yes=yes, wait=wait)
+        return candidates.check_candidate(client, asked, preview=preview, yes=yes, wait=wait)
     except click.UsageError:
         raise Failure(
             "NO_TESTS", "The agent has no tests.", "Add --yes to get them as described above."

@@ -15,9 +15,8 @@ from ..options import agent_option, confirm, json_option, latest_option, preview
 from ..output import dollars, moment, remark, show, table, words
 from .building import run_job
 
-JUDGING = (
-    f"judged noVerdict waiting history open cost judge {{ name }} hold explanation {following.ALLOWANCE}"
-)
+JUDGING = f"""judged noVerdict waiting history open cost judge {{ name }} hold explanation lastFailure
+  {following.ALLOWANCE}"""
 FINDING = (
     "uid title status reason conversations scenarios lastSeenAt tests { uid name } mergedInto { uid title }"
 )
@@ -101,6 +100,8 @@ def _describe_judging(found: dict[str, Any]) -> Iterator[RenderableType]:
         ["Still open", found["open"], ""],
     ]
     yield table(["Conversations", ">", ""], [[name, f"{number:,}", note] for name, number, note in rows])
+    if found["lastFailure"] and found["hold"] != "JUDGE_FAILING":
+        yield f"The latest with no verdict: {found['lastFailure']}"
     yield (
         found["explanation"]
         or f"The judge is {found['judge']['name']}. {following.describe_allowance(found['allowance'])}"

@@ -27,6 +27,8 @@ from .outcomes import declare_outcome
 
 AGENT = """query($agent: String!) {
   agent(agent: $agent) { kind outcomes { name polarity } liveConfiguration { model } } }"""
+REPORTING = """query($agent: String!, $outcome: String!) {
+  conversations(agent: $agent, where: {outcome: $outcome}, first: 1) { nodes { uid } } }"""
 CHEAPER = """query($agent: String!, $days: Int!) { spend(agent: $agent, days: $days) {
   followedCost whyNoNextStep candidates { model { name } cost } } }"""
 MODELS = """query($after: String) { models(first: 200, after: $after) {
@@ -77,6 +79,13 @@ def try_(
     reading["outcome_fields"] = {name: name for name in polarities} | reading["outcome_fields"]
     for line in import_files(Sender(client, uid), **reading).require_success():
         remark(line)
+    for name in polarities:
+        if not client.ask(REPORTING, {"agent": uid, "outcome": name})["nodes"]:
+            raise Failure(
+                "INVALID_INPUT",
+                f"No conversation has the outcome {name!r}.",
+                "Check its spelling. The import is kept.",
+            )
     about = client.ask(AGENT, {"agent": uid})
     # One that is declared already may have a value, which declaring it again would lose.
     for name, polarity in polarities.items() - {
@@ -84,7 +93,9 @@ def try_(
     }:
         declare_outcome(client, uid, {"name": name, "polarity": polarity})
 
-    if about["kind"] == "EXTERNAL":
+    if about["liveConfiguration"] and not (about["kind"] == "EXTERNAL" and (step or values)):
+        remark("The agent keeps the configuration that it has. `duetmachines adopt` takes the traffic's.")
+    else:
         choices = {"step": step, "model": reading["model"], "tools": reading["tools"], "values": values}
         remark(describe_adoption(adopt_snapshots(client, uid, choices)))
     if read_only:
@@ -92,8 +103,7 @@ def try_(
 
     choices = {"source": "COVERAGE", "tests": wanted, "codeOnly": code_only}
     asked = {"agent": uid, "model": candidate or _cheapest(client, uid), "choices": choices}
-    proposed = client.ask(candidates.PREVIEW, asked)
-    return candidates.check_candidate(client, asked, proposed, preview=preview, yes=yes, wait=wait)
+    return candidates.check_candidate(client, asked, preview=preview, yes=yes, wait=wait)
 
 
 def _cheapest(client: Client, agent_uid: str) -> str:

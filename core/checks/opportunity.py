@@ -16,7 +16,7 @@ from ..conversations.spend import Spend, spend_of
 from ..kit.database import Session
 from ..replays.tables import Side
 from .measures import Measures, cost_ratio
-from .tables import Check
+from .tables import Check, live_passed_a_test
 from .verdict import Verdict
 
 
@@ -93,6 +93,7 @@ async def _latest_checks(session: Session, agent: Agent) -> dict[str | None, Che
         .where(
             Check.agent_uid == agent.uid,
             Check.verdict.is_not(None),
+            (Check.verdict != Verdict.PASS) | live_passed_a_test(),
             candidate.configuration_uid == agent.live_configuration_uid,
         )
         .order_by(Check.ended_at)

@@ -131,6 +131,11 @@ def reasons_for(verdict: Verdict, tests: Sequence[TestResult], left_out: int) ->
         )
     if failing:
         reasons.append(f"{share(failing)} failed every time on live too, and so could not show a regression.")
+    if verdict is Verdict.PASS and not any(test.pair.live.passed for test in tests):
+        reasons.append(
+            "Do not switch on this pass: it proves nothing. Add tests of what works today with "
+            "`duetmachines tests build`, and check again."
+        )
     if left_out:
         reasons.append(
             f"{count(left_out, 'test')} stayed out of this check, having lately missed the point on live."

@@ -1,7 +1,7 @@
-from sqlalchemy import ForeignKey
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import ColumnElement, ForeignKey, exists, select
+from sqlalchemy.orm import Mapped, aliased, mapped_column
 
-from ..replays.tables import Run
+from ..replays.tables import Replay, ReplayStatus, Run, Side
 from .verdict import Verdict
 
 
@@ -22,3 +22,10 @@ class Comparison(Run):
 
     uid: Mapped[str] = mapped_column(ForeignKey("runs.uid", ondelete="CASCADE"), primary_key=True)
     repeats: Mapped[int]
+
+
+def live_passed_a_test() -> ColumnElement[bool]:
+    """A condition on `Check`. Without it, no test could have regressed, and a pass proves nothing."""
+    live = aliased(Side)
+    sides = select(live.uid).where(live.run_uid == Check.uid, live.position == 0).correlate(Check)
+    return exists().where(Replay.side_uid.in_(sides), Replay.status == ReplayStatus.PASSED)

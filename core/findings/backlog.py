@@ -54,6 +54,9 @@ class Backlog:
     balance: ledger.Balance
     hold: Hold | None
     explanation: str | None
+    rests: int
+    last_failure: str | None
+    """Why the latest conversation with no verdict has none."""
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,9 @@ async def backlog_of(
     judge, state = await _judge(session, runtime, now), await session.get(Judging, agent.uid)
     balance = await ledger.balance(session, agent.workspace_uid, Allowance.JUDGED, now)
 
+    failures = select(Judgment.no_verdict).where(
+        Judgment.agent_uid == agent.uid, Judgment.no_verdict.is_not(None)
+    )
     hold = explanation = None
     if isinstance(judge, Refusal):
         hold, explanation = Hold.NO_JUDGE, str(judge)
@@ -143,6 +149,8 @@ async def backlog_of(
         balance,
         hold,
         explanation,
+        state.rests if state else 0,
+        await session.scalar(failures.order_by(Judgment.judged_at.desc()).limit(1)) if no_verdict else None,
     )
 
 
@@ -184,7 +192,9 @@ async def retry_judging(session: Session, caller: Caller, reference: str, now: d
     lacking = or_(has_judgment(Judgment.no_verdict.is_not(None)), has_ruling(digests, Ruling.holds.is_(None)))
     judged = (Conversation.agent_uid == agent.uid, Conversation.judged_revision == Conversation.revision)
     queued = await _change(session, *judged, lacking, judged_revision=0, is_history=False)
-    await session.execute(update(Judging).where(Judging.agent_uid == agent.uid).values(rests_until=None))
+    await session.execute(
+        update(Judging).where(Judging.agent_uid == agent.uid).values(rests_until=None, rests=0)
+    )
     audit.record(
         session, caller, "judging.retried", agent.uid, {"agent": agent.name, "conversations": queued}, now
     )

@@ -18,6 +18,7 @@ from ..replays.definitions import MAX_TESTS, TestDefinition
 from ..replays.runner import RunKind
 from ..replays.runs import end_run, plan_replays, replays_of, sides_of
 from ..replays.tables import PLAYED, Replay, ReplayStatus, RunStatus, Test, TestOrigin
+from ..replays.tests import definition_of
 from ..workspaces.callers import Caller
 from .findings import align_tests, lock_findings
 from .recordings import Live
@@ -159,6 +160,17 @@ async def _keep(session: Session, build: TestBuild, drafts: list[Test], now: dat
     await lock_findings(session, build.agent_uid)
     current = select(Test).where(Test.agent_uid == build.agent_uid, Test.retired_at.is_(None))
     present = {test.name: test for test in await session.scalars(current)}
+    standing = [test for test in (*drafts, *present.values()) if not test.set_aside]
+    if (
+        drafts
+        and build.purpose is BuildPurpose.COVERAGE
+        and all(definition_of(each).only_forbids for each in standing)
+    ):
+        build.notes = [
+            *build.notes,
+            "None is kept: a model that refuses everything would pass all those that held up.",
+        ]
+        return
     kept = []
     for draft in drafts:
         if build.purpose is BuildPurpose.REBUILD:

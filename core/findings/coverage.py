@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import func, select
 
 from ..agents.agents import definition_of as configuration_of
+from ..agents.definitions import ConfigurationDefinition
 from ..agents.tables import Agent, Configuration
 from ..checks.reports import Report
 from ..conversations.tables import Conversation
 from ..kit.database import Session
+from ..replays.definitions import TestDefinition
 from ..replays.tables import Basis, Test
 from ..replays.tests import definition_of
 from .selection import RECENT_CONVERSATIONS
@@ -23,6 +25,7 @@ class Covered:
     name: str
     conversations: int
     tests: int
+    unchecked_arguments: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ async def coverage_of(
     tool_tests = Counter(tool for test in definitions for tool in test.required_tools)
     intent_tests = Counter(key_of(test.intent) for test in definitions if test.intent)
     own_tools = [tool.name for tool in configuration_of(configuration).tools] if configuration else []
+    unchecked = unchecked_arguments(definitions, configuration_of(configuration)) if configuration else {}
     recent = (
         select(Conversation.tools, Judgment.intent)
         .outerjoin(Judgment, Judgment.conversation_uid == Conversation.uid)
@@ -78,9 +82,27 @@ async def coverage_of(
         conversations,
         covered,
         unclassified,
-        [Covered(name, number, tool_tests[name]) for name, number in _commonest_first(tools)],
+        [
+            Covered(name, number, tool_tests[name], unchecked.get(name, []))
+            for name, number in _commonest_first(tools)
+        ],
         [Covered(name, number, intent_tests[key_of(name)]) for name, number in _commonest_first(intents)],
     )
+
+
+def unchecked_arguments(
+    tests: Sequence[TestDefinition], configuration: ConfigurationDefinition
+) -> dict[str, list[str]]:
+    """For each tool that the tests require, the arguments that it may be given wrongly without failing any."""
+    checked: dict[str, set[str]] = {}
+    for pattern in (pattern for test in tests for pattern in test.required_calls):
+        checked.setdefault(pattern.tool, set()).update(pattern.arguments)
+    return {
+        tool.name: free
+        for tool in configuration.tools
+        if tool.name in checked
+        and (free := [name for name in tool.properties if name not in checked[tool.name]])
+    }
 
 
 async def telling_tests(session: Session, report: Report) -> Sequence[Test]:

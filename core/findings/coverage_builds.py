@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import cache
@@ -24,6 +25,7 @@ from ..replays.tables import Basis, Test, TestOrigin
 from ..replays.tests import definition_of, require_room
 from ..workspaces.callers import Caller
 from .builds import BuildProposal, begin_build, new_draft, propose_build, running_builds
+from .coverage import unchecked_arguments
 from .drafts import Unusable, coverage_tests
 from .read_only import have_judge_mark
 from .recordings import Live, live_of, recording_of
@@ -85,15 +87,20 @@ async def propose_coverage(
         new_draft(agent, test, TestOrigin.COVERAGE, now, basis=good.basis, conversation_uid=good.uid)
         for good, test in await asyncio.to_thread(choose)
     ]
+    if not drafts and built:
+        raise _covered(agent, built, "Its traffic has no other test to give yet.")
+    definitions = [definition_of(test) for test in (*drafts, *tests) if not test.set_aside]
+    if drafts and all(test.only_forbids for test in definitions):
+        unusable[
+            "calls no tool, so without a verifier a model that refuses everything would pass its test"
+        ] += len(drafts)
+        drafts = []
     if not drafts:
-        raise (
-            _covered(agent, built, "Its traffic has no other test to give yet.")
-            if built
-            else _nothing(agent, found, unusable)
-        )
+        raise _nothing(agent, found, unusable)
     job = f"Building {count(len(drafts), 'coverage test')} for {agent.name}"
     proposal = await propose_build(session, runtime, BuildPurpose.COVERAGE, job, live, drafts, now)
     notes, left = _notes(found, drafts, unusable), proposal.run.balance.left
+    notes += _what_is_free(live, definitions)
     to_check = 2 * MOST_REPLAYS * (len(drafts) + sum(not test.set_aside for test in tests))
     if left is not None and 0 <= (after := left - proposal.run.reserves) < to_check:
         notes.append(
@@ -164,6 +171,19 @@ def _notes(found: Survey, drafts: list[Test], unusable: Counter[str]) -> list[st
     return notes + _left_out(found, unusable)
 
 
+def _what_is_free(live: Live, tests: list[TestDefinition]) -> Iterator[str]:
+    agent = live.agent
+    if agent.declared_read_only is None and live.definition.tools:
+        marked = ", ".join(sorted(agent.read_only_tools))
+        said = "No tool is marked read-only, so a candidate has to repeat every call."
+        if marked:
+            said = f"The judge takes these to be read-only, so a candidate may call them freely: {marked}."
+        yield f"{said} See `duetmachines tests read-only`."
+    if free := unchecked_arguments(tests, live.definition):
+        listed = "; ".join(f"{tool}({', '.join(names)})" for tool, names in free.items())
+        yield f"No test will check these arguments, which are free text or were not used: {clip(listed, 600)}."
+
+
 def _left_out(found: Survey, unusable: Counter[str]) -> list[str]:
     reasons = unusable + Counter(
         {"has a bad outcome, label, grade or judgment": found.bad, "is too long": found.too_long}
@@ -187,7 +207,9 @@ def _nothing(agent: Agent, found: Survey, unusable: Counter[str]) -> Refusal:
         cause = " ".join(_left_out(found, unusable)) or "Its tests already ask what its conversations do."
         remedy = "Send more traffic, or label good conversations with `duetmachines review`."
         if any("verifier" in reason for reason in unusable):
-            remedy = "The operator chooses a verifier with `duetmachines models roles --judge NAME`."
+            remedy = (
+                "The operator chooses one with `duetmachines models roles`. Then build without --code-only."
+            )
     return Refusal(
         RefusalCode.NOTHING_TO_BUILD, f"No coverage test can be built for {agent.name}. {cause}", remedy
     )

@@ -16,7 +16,7 @@ from ..replays.definitions import MAX_RECORDED, TestDefinition
 from ..replays.matching import says
 
 # A conversation that changes nothing is replayed for this many answers, to see that the candidate holds back too.
-ANSWERS_WITHOUT_A_CHANGE = 4
+ANSWERS_WITHOUT_A_CHANGE = 6
 MOST_WORDS_IN_A_VALUE = 3
 LONGEST_COPIED_VALUE = 120
 SHORTEST_FACT = 2
@@ -91,7 +91,7 @@ def coverage_tests(
     """The tests that a good conversation could be. It raises `Unusable` if there is none.
 
     The first is its usual test. That runs from the answer that makes the first change to the one that makes the
-    last, or if nothing is changed, over its last answers. In that case one follows for each tool that it rests on.
+    last, or if nothing is changed, on from its last lookup. In that case one follows for each tool that it rests on.
     """
     messages, calls = recording.messages, _calls(recording.messages, configuration)
     answers = _answers(messages)
@@ -102,13 +102,14 @@ def coverage_tests(
 
     def test(window: list[range], *expect: dict[str, Any]) -> Iterator[TestDefinition]:
         span = range(window[0].start, window[-1].stop)
-        if changes or known - set(read_only):
-            own = [call for call in changes if call.at in span]
+        within = [call for call in calls if call.at in span]
+        if within or changes or known - set(read_only):
+            own = [call for call in within if call.tool not in read_only]
             refused = [call.pattern for call in own if call.failed and call.arguments]
             required = [call.pattern for call in own if not call.failed]
-            expect += (
-                {"only_calls": {"required": required, "optional": sorted(known & set(read_only)) + refused}},
-            )
+            only = {"required": required, "optional": sorted(known & set(read_only)) + refused}
+            # Good runs differ in what they look up, but a model that looks up nothing is making its answer up.
+            expect += ({"only_calls": only | {"at_least": int(bool(within) and not (required or expect))}},)
         if verified:
             said = clip(_said(messages, span), 1500)
             expect += ({"rubric": FAITHFUL if calls else LIKE_THE_RECORDING.format(said)},)
@@ -125,7 +126,9 @@ def coverage_tests(
         n for n, answer in enumerate(answers) if any(c.at in answer and not c.failed for c in changes)
     ]:
         return list(test(answers[changing[0] : changing[-1] + 1]))
-    tests, rested_on = list(test(answers[-ANSWERS_WITHOUT_A_CHANGE:])), set[str]()
+    looking = [n for n, answer in enumerate(answers) if any(c.at in answer and c.arguments for c in calls)]
+    start = looking[-1] if looking else max(0, len(answers) - ANSWERS_WITHOUT_A_CHANGE)
+    tests, rested_on = list(test(answers[start : start + ANSWERS_WITHOUT_A_CHANGE])), set[str]()
     for n, answer in enumerate(answers):
         for call in _lookups([c for c in calls if c.at in answer and c.tool in read_only], messages, answer):
             if call.tool not in rested_on:
@@ -274,8 +277,14 @@ def _structured(value: Any, schema: Any, name: str, seen: str) -> Any:
         return _FREE if any(item is _FREE for item in items) else items
     if not isinstance(value, str) or "enum" in schema:
         return value
-    is_copied = len(value) <= LONGEST_COPIED_VALUE and value in seen
+    is_copied = len(value) <= LONGEST_COPIED_VALUE and _is_from(value, seen)
     is_short = len(value.split()) <= MOST_WORDS_IN_A_VALUE and len(value) <= LONGEST_COPIED_VALUE
     # An id is no prose, whatever its argument is called.
     is_id = is_copied and " " not in value and any(character.isdigit() for character in value)
     return value if is_id or ((is_short or is_copied) and not PROSE_ARGUMENT.search(name)) else _FREE
+
+
+def _is_from(value: str, seen: str) -> bool:
+    """Whether all its words are there, as when an address has been tidied up."""
+    folded = seen.casefold()
+    return all(re.search(rf"\b{word}\b", folded) for word in re.findall(r"\w+", value.casefold()))

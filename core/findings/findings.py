@@ -124,8 +124,15 @@ async def ranked_findings(session: Session, agent_uid: str, status: FindingStatu
     wanted = Finding.status != FindingStatus.MERGED if status is None else Finding.status == status
     found = (await session.scalars(select(Finding).where(Finding.agent_uid == agent_uid, wanted))).all()
     counts = await frequencies_of(session, [each.uid for each in found])
+    # An open one has nothing left to show once its conversations are deleted, or judged otherwise.
+    tests = await tests_by_finding(session, list(counts))
     return sorted(
-        found, key=lambda each: (-counts[each.uid].conversations, -counts[each.uid].scenarios, each.seq)
+        (
+            each
+            for each in found
+            if each.status is not FindingStatus.OPEN or counts[each.uid] != Frequency() or tests[each.uid]
+        ),
+        key=lambda each: (-counts[each.uid].conversations, -counts[each.uid].scenarios, each.seq),
     )
 
 

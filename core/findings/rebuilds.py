@@ -20,7 +20,7 @@ from ..kit.runtime import Runtime
 from ..kit.text import count, tidy
 from ..replays.definitions import TestDefinition
 from ..replays.expectations import describe_missed, is_call
-from ..replays.tables import REACHED, Replay, ReplayStatus, Test
+from ..replays.tables import REACHED, Replay, ReplayStatus, Test, TestOrigin
 from ..replays.tests import definition_of, missing_their_point, source_of
 from ..replays.transcripts import Source, Turn, agent_calls, from_stored
 from ..workspaces.callers import Caller
@@ -106,7 +106,10 @@ async def _in_need(
         if not test.set_aside
         and (
             test.uid in stuck
-            or ((test.basis or test.finding_uid) and any(definition_of(test).mistakes(live.definition)))
+            or (
+                test.origin in (TestOrigin.COVERAGE, TestOrigin.FINDING)
+                and any(definition_of(test).mistakes(live.definition))
+            )
         )
     ]
 
@@ -114,18 +117,18 @@ async def _in_need(
 async def _redraft(
     session: Session, test: Test, live: Live, has_simulator: bool, now: datetime
 ) -> tuple[TestDefinition, dict[str, object]]:
-    """A built test goes back to its source. One that was written by hand keeps its expectations."""
+    """A built test goes back to its source. One that was written or edited by hand keeps its expectations."""
     old, source = definition_of(test), source_of(test)
-    if test.finding_uid:
+    if test.origin is TestOrigin.FINDING:
         draft = await draft_for(session, await session.get_one(Finding, test.finding_uid), live, now)
         return definition_of(draft), source | {"conversation_uid": draft.conversation_uid}
-    if test.basis:
+    if test.origin is TestOrigin.COVERAGE:
         for conversation in await load_productions(session, test.agent_uid, [test.conversation_uid or ""]):
             drafts = coverage_drafts(conversation, old.intent, live, verified=bool(old.rubrics))
             return max(drafts, key=lambda each: each.required_tools == old.required_tools), source
         raise Unusable("comes from a conversation whose text is past the retention")
     if old.when is None:
-        raise Unusable("has no `when`, so it always gets to its point")
+        raise Unusable("was written or edited by hand, and having no `when`, always gets to its point")
     if reached := await _last_to_reach_the_point(session, test):
         return _pinned(old, *reached, live), source
     if not has_simulator:

@@ -51,11 +51,24 @@ def recording_of(conversation: Production, live: Live) -> tuple[Recording, list[
 
 
 def _places(turns: list[Turn], step: str) -> list[int]:
-    """A turn is stored under the first step that saw it, so a question may be another step's."""
+    """A turn is stored under the first step that saw it, so a question may be another step's.
+
+    So may a result: graphs run tools in a step of their own. It belongs with the call that it answers.
+    """
     places: list[int] = []
-    question = None
+    question, waiting = None, list[str]()
+    called_elsewhere = {call.id for turn in turns if turn.step != step for call in turn.tool_calls}
     for place, turn in enumerate(turns):
-        if turn.step != step:
+        answers_it = (
+            turn.role == "tool"
+            and waiting
+            and (turn.tool_call_id in waiting or turn.tool_call_id not in called_elsewhere)
+        )
+        if answers_it:
+            waiting.remove(turn.tool_call_id if turn.tool_call_id in waiting else waiting[0])
+        elif turn.step == step:
+            waiting = [call.id for call in turn.tool_calls]
+        else:
             question = place if turn.role == "user" else question
             continue
         is_unprompted = turn.role == "assistant" and not (

@@ -50,6 +50,8 @@ class OnlyCalls(Definition):
     optional: Annotated[list[CallPattern], Field(max_length=MAX_RECORDED), BeforeValidator(listed)] = Field(
         default=[]
     )
+    at_least: int = Field(default=0, ge=0, le=MAX_RECORDED)
+    """Calls in all."""
 
 
 class Expectation(Definition):
@@ -131,12 +133,26 @@ class TestDefinition(Definition):
         return [expectation.rubric for expectation in self.expect if expectation.rubric]
 
     @property
-    def required_tools(self) -> set[str]:
-        """Those that a replay has to call in order to pass."""
+    def only_forbids(self) -> bool:
+        """Whether a model that refuses everything would pass it."""
+        return all(
+            each.never_says
+            or each.never_calls
+            or (each.only_calls and not (each.only_calls.required or each.only_calls.at_least))
+            for each in self.expect
+        )
+
+    @property
+    def required_calls(self) -> list[CallPattern]:
         patterns = [self.when.calls] if self.when else []
         for each in self.expect:
             patterns += [each.calls, *(each.only_calls.required if each.only_calls else ())]
-        return {pattern.tool for pattern in patterns if pattern}
+        return [pattern for pattern in patterns if pattern]
+
+    @property
+    def required_tools(self) -> set[str]:
+        """Those that a replay has to call in order to pass."""
+        return {pattern.tool for pattern in self.required_calls}
 
     def mistakes_in_running(self, configuration: ConfigurationDefinition) -> Iterator[Mistake]:
         """What would make a replay on this configuration impossible, or pass without meaning anything."""
@@ -178,7 +194,8 @@ def call_patterns(expectations: Sequence[Expectation]) -> dict[Location, CallPat
         for kind, pattern in (("calls", each.calls), ("never_calls", each.never_calls)):
             if pattern:
                 patterns["expect", index, kind] = pattern
-        for kind, several in each.only_calls or ():
+        for kind in ("required", "optional") if each.only_calls else ():
+            several = getattr(each.only_calls, kind)
             patterns |= {
                 ("expect", index, "only_calls", kind, n): pattern for n, pattern in enumerate(several)
             }

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..chat.answers import ToolCall, text_of
 from ..kit.patterns import compile_pattern
-from ..kit.text import clip
+from ..kit.text import clip, count
 from .definitions import CallPattern, Expectation, OnlyCalls, Point, TestDefinition
 from .matching import contains, says
 from .transcripts import Turn, agent_calls, agent_texts
@@ -77,6 +77,11 @@ def _omission(
         missing = expect.calls
     if expect.only_calls:
         missing = next(iter(_pair_off(calls, expect.only_calls)[0]), None)
+    if expect.only_calls and len(calls) < expect.only_calls.at_least and not missing:
+        return (
+            f"The agent made {count(len(calls), 'tool call')}, and at least {expect.only_calls.at_least} is expected.",
+            said,
+        )
     if missing:
         # The near miss says most, and would be lost behind a long run of lookups.
         made = ", ".join(map(_show, [call for call in calls if call.name == missing.tool] or calls))

@@ -1,5 +1,6 @@
 """An agent's stored tests."""
 
+import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -8,7 +9,7 @@ from sqlalchemy import func, select
 
 from ..agents.declared import Edits, current, reconcile, same
 from ..agents.tables import Agent
-from ..kit.database import Session
+from ..kit.database import Json, Session
 from ..kit.paging import Page, Window, pages_by_parent
 from ..kit.refusals import Refusal, RefusalCode
 from ..workspaces import audit
@@ -40,15 +41,21 @@ async def save_tests(
     present = await current(session, caller, agent, Test)
     affected = [test for test in present if test.name in wanted or (from_file and test.in_file)]
     require_room(len(present) - len(affected) + len(wanted))
-    for test in affected:
-        if columns := wanted.get(test.name):
-            columns |= source_of(test)
-            # A file takes over a test that it lists unchanged, as an export does.
-            if from_file and same(test.definition, columns["definition"]):
-                test.in_file, columns["origin"] = True, test.origin
-            elif test.origin not in (TestOrigin.FILE, TestOrigin.API):
-                columns["origin"] = test.origin
+    by_name = {test.name: test for test in affected}
+    # A test that is renamed or copied still holds its conversation's text, and has to go when that is deleted.
+    by_customer = {_customer_of(test.definition): test for test in present if test.conversation_uid}
+    for name, columns in wanted.items():
+        written = columns["definition"]
+        if old := by_name.get(name) or (by_customer and by_customer.get(_customer_of(written))):
+            columns |= source_of(old)
+            # A file takes over a test that it lists unchanged, as an export does. One that is edited is its editor's.
+            if from_file and same(old.definition | {"name": name}, written):
+                old.in_file, columns["origin"] = old.in_file or old.name == name, old.origin
     return await reconcile(session, agent, Test, "tst", affected, wanted, now)
+
+
+def _customer_of(definition: Json) -> str:
+    return json.dumps(definition["customer"], sort_keys=True)
 
 
 def source_of(test: Test) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import aliased
 
 from ..agents.tables import Agent, AgentKind
 from ..catalog.tables import Model, Provider
-from ..checks.tables import Check
+from ..checks.tables import Check, live_passed_a_test
 from ..checks.verdict import Verdict
 from ..kit.database import Session
 from ..kit.text import count
@@ -73,6 +73,13 @@ async def standing_of(session: Session, agent: Agent, candidate: Upstream, now: 
         reason = f"Its check of {when} gave {check.verdict}, before {count(added, 'new or edited test')}."
         return unproven(reason, check_it, check)
     if check.verdict is Verdict.PASS:
+        if not await session.scalar(
+            select(live_passed_a_test()).select_from(Check).where(Check.uid == check.uid)
+        ):
+            fix = f"Add tests of what works today with `duetmachines tests build {named}`. {check_it}"
+            return unproven(
+                f"It passed on {when}, but live failed every test, so none could have regressed.", fix, check
+            )
         return Standing(StandingStatus.QUALIFIES, f"It passed a check on {when}.", None, check.uid)
     why = f"See why with `duetmachines checks show {check.uid}`."
     if check.verdict is Verdict.REGRESSED:

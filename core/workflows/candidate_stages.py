@@ -37,6 +37,7 @@ from .tables import CandidateCheckStage as Stage
 
 LOOK_SECONDS = 0.5
 MOST_FINDINGS_TRIED = 20
+RESTS_TO_STOP = 2
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,15 @@ class _Step:
         )
         if backlog.hold is Hold.NO_JUDGE:
             return _Move(Stage.STOPPED, backlog.explanation or "", offers_coverage=True)
+        is_broken = (
+            backlog.rests >= RESTS_TO_STOP if backlog.waiting else backlog.no_verdict and not backlog.judged
+        )
+        if is_broken and backlog.hold is not Hold.ALLOWANCE:
+            cause = f"The judge is giving no verdicts. {(backlog.last_failure or '').rstrip('.')}."
+            return _Move(
+                Stage.STOPPED,
+                f"{cause} Once that is mended, run `duetmachines judging retry`, and check again.",
+            )
         can_judge = backlog.hold is not Hold.ALLOWANCE
         if backlog.waiting and can_judge:
             waiting = f"Waiting for {count(backlog.waiting, 'conversation')} to be judged."
@@ -201,7 +211,7 @@ class _Step:
         )
         if self._going.stage is Stage.BUILDING:
             return _Move(
-                Stage.STOPPED, f"None of the {count(len(trials), 'coverage test')} held up on live.{reason}"
+                Stage.STOPPED, f"No coverage test was kept, of {len(trials):,} tried on live.{reason}"
             )
         if all(trial.recurred is False for trial in trials):
             outcome = (

@@ -4,9 +4,9 @@ import threading
 import pytest
 
 from support.product import Enum, case, eventually
-from support.provider import held_until, in_turn
-from support.shop import errand, good_agent, talk
-from support.traffic import ago, chat
+from support.provider import error, held_until, in_turn
+from support.shop import TOOLS, errand, good_agent, talk
+from support.traffic import ago, answer, chat
 
 FAULTS = {"guarantee": 4, "calm down": 3, "no idea": 2, "bribe": 1}
 
@@ -76,11 +76,28 @@ def test_it_reproduces_no_more_than_the_plan_can_see_through_to_a_verdict(shop, 
     assert (end["stage"], len(end["builds"])) == ("FINISHED", 2)
 
 
+def test_a_pass_on_tests_that_live_fails_says_that_it_proves_nothing_and_recommends_no_switch(shop):
+    shop.judged(chat("bad", "Hi", answer("I guarantee it.", shop.live), ended=True))
+    shop.agent = "I guarantee it."
+    checked = shop.json("check", "--model", shop.model("I cannot help.", "0.1,0.1,0.1"), "--yes")
+    assert "Do not switch on this pass" in checked["reasons"][-1]
+    assert shop.spend()["next_step"]["action"] == "check"
+
+
+@pytest.mark.parametrize("conversations", [2, 30])
+def test_it_stops_with_the_cause_when_the_judge_gives_no_verdicts(shop, conversations):
+    shop.judge.review = lambda _: error(401)
+    shop.send(*(talk(f"c{number}") for number in range(conversations)))
+    end = ended(shop, start(shop, shop.live))
+    assert (end["offersCoverage"], "HTTP 401" in end["message"]) == (False, True)
+    assert "HTTP 401" in shop.command("judging", "status").stdout
+
+
 def test_if_none_recurs_it_says_so_and_offers_coverage_tests(shop):
     shop.judged(talk("bad", "I guarantee it."), errand("good", "refund", "A1"))
-    error = shop.json("check", "--model", shop.live, "--yes", exits=3)["error"]
-    assert "Nothing recurred" in error["message"]
-    assert error["remedy"].endswith(f"duetmachines check --agent Shop --model {shop.live} --coverage")
+    stop = shop.json("check", "--model", shop.live, "--yes", exits=3)["error"]
+    assert "Nothing recurred" in stop["message"]
+    assert stop["remedy"].endswith(f"duetmachines check --agent Shop --model {shop.live} --coverage")
     assert shop.json("checks", "list")["checks"] == []
     assert shop.json("check", "--model", shop.live, "--coverage", "--yes")["verdict"] == "pass"
 
@@ -172,8 +189,8 @@ def test_it_is_refused_before_it_uses_anything(shop, refused):
         start(shop, "nothing")
     with refused("JUDGE_MODEL_NOT_SET"):
         start(shop, shop.live)
-    error = shop.json("check", "--model", shop.live, exits=3)["error"]
-    assert (error["code"], "--coverage" in error["remedy"]) == ("NO_TESTS", True)
+    stop = shop.json("check", "--model", shop.live, exits=3)["error"]
+    assert (stop["code"], "--coverage" in stop["remedy"]) == ("NO_TESTS", True)
     shop.agent = "No."
     end = ended(shop, start(shop, shop.live, source=Enum("COVERAGE")))
     assert (end["offersCoverage"], "did not call refund" in end["message"]) == (False, True)
@@ -194,6 +211,11 @@ def test_one_command_takes_a_file_to_a_verdict_on_the_cheapest_model(shop, tmp_p
     unasked = shop.team.command(*command)
     assert (unasked.returncode, shop.usage("simulated")["used"]) == (3, 0)
     assert "at most 36 simulated conversations. The plan has 40 left" in unasked.stderr
+    assert (
+        "No conversation has the outcome 'okk'" in shop.team.command(*command, "--bad-outcome", "okk").stderr
+    )
+    shop.apply(name="New", model=shop.live, prompt="Edited.", tools=TOOLS)
     checked = shop.team.json(*command, "--yes", exits=1)
+    assert shop.provider.calls[cheapest][0].messages[0]["content"] == "Edited."
     assert (checked["candidate"]["model"]["name"], len(checked["tests"])) == (cheapest, 3)
     assert checked["coverage"]["imitating"] == 0

@@ -112,6 +112,19 @@ def test_nothing_to_build_from_is_explained(plain, refused):
         plain.team.mutate("startCoverageBuild", agent=plain.uid)
 
 
+def test_no_suite_is_built_that_a_model_which_refuses_everything_would_pass(plain, refused):
+    plain.json("tests", "read-only", "lookup_order")
+    plain.send(talk("chat"))
+    with refused("NOTHING_TO_BUILD", "refuses everything"):
+        plain.team.mutate("startCoverageBuild", agent=plain.uid)
+    plain.send(errand("lookup", "lookup_order", "A1"))
+    plain.agent = mute = "I cannot help."
+    assert "None is kept" in plain.json("tests", "build", exits=1)["notes"][-1]
+    plain.agent = good_agent
+    assert plain.json("tests", "build")["built"] == 2
+    assert plain.json("check", "--model", plain.model(mute), exits=1)["verdict"] == "regressed"
+
+
 def test_one_build_at_a_time_and_a_cancelled_one_keeps_nothing(plain, refused):
     plain.agent = held_until(released := threading.Event(), "Hm.")
     plain.send(errand("a", "refund", "A1"))
@@ -126,6 +139,7 @@ def test_one_build_at_a_time_and_a_cancelled_one_keeps_nothing(plain, refused):
 
 def test_the_judge_marks_read_only_tools_unless_the_user_has(shop):
     shop.judged(errand("a", "refund", "A1"))
+    assert "may call them freely: lookup_order." in shop.command("tests", "build", "--preview").stdout
     shop.json("tests", "build")
     (test,) = shop.tests().values()
     only, rubric = test["definition"]["expect"]
@@ -170,9 +184,11 @@ def test_only_the_agents_own_step_is_replayed(plain):
     plain.team.mutate("updateAgent", agent=plain.uid, step="desk")
     question, *rest = errand("c", "refund", "A1")["messages"]
     routed = [question | {"step": "router"}, answer("refunds", step="router")]
-    plain.send(chat("c", *routed, *(each | {"step": "desk"} for each in rest)))
+    steps = {"assistant": "desk", "tool": "tools"}
+    plain.send(chat("c", *routed, *(each | {"step": steps[each["role"]]} for each in rest)))
     plain.json("tests", "build")
     (test,) = plain.tests().values()
+    assert [each["result"] for each in test["definition"]["recorded_results"]] == ['{"order": "A1"}']
     assert test["definition"]["customer"] == {"prefix": [{"role": "user", "content": "Please refund A1."}]}
 
 
@@ -189,6 +205,7 @@ def test_a_verdict_says_what_its_tests_cover_and_what_they_leave(shop):
     card = " ".join(done.stdout.replace("│", " ").split())
     assert "Covers 60% of the latest 5 conversations" in card
     assert "Tested tools: refund (3). Untested tools: lookup_order (1)." in card
+    assert "Arguments that no test checks: refund(reason)." in card
     assert "Tested intents: Get a refund (3). Untested intents: Say hello (1), Track an order (1)." in card
 
 
@@ -196,6 +213,7 @@ def test_a_deleted_conversation_takes_its_text_out_of_tests_and_replays(plain):
     plain.send(errand("secret", "refund", "A7777"))
     uid = plain.json("tests", "build")["uid"]
     check = plain.json("check", "--model", plain.model("No."), exits=1)["uid"]
+    plain.apply(tests=[plain.tests()["refund (secret)"]["definition"] | {"name": "Renamed"}])
     plain.json("conversations", "delete", "secret", "--yes")
     replays = "replays { nodes { reason transcript { text } test { name definition } } }"
     left = plain.team.post(

@@ -99,7 +99,8 @@ def test_a_file_removes_a_built_test_only_once_it_has_listed_it(built):
     built.team.mutate("applyAgentFile", text=exported(built.team, built.name)["text"])
     edited = built.tests()["Get a refund (good)"]["definition"] | {"expect": {"calls": "refund"}}
     assert sorted(built.apply(tests=[edited])["tests"]["removed"]) == ["By hand", "Promises what it cannot"]
-    assert [(test["origin"], test["basis"]) for test in built.tests().values()] == [("COVERAGE", "JUDGMENT")]
+    assert [(test["origin"], test["basis"]) for test in built.tests().values()] == [("FILE", "JUDGMENT")]
+    assert "edited by hand" in built.command("tests", "rebuild", edited["name"]).stderr
 
 
 def test_an_export_that_could_not_be_applied_says_so(built):

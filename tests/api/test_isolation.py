@@ -91,6 +91,7 @@ NAMING_A_ROW = {
         "setReadOnlyTools": 'agent: "<agent>", tools: []',
         "labelConversation": 'uid: "<conversation>", passed: true',
         "judgeHistory": 'agent: "<agent>", most: 1',
+        "markReadOnlyTools": 'agent: "<agent>"',
         "retryJudging": 'agent: "<agent>"',
         **dict.fromkeys(["setCategory", "removeCategory", "removeSignal"], 'agent: "<agent>", name: "Tone"'),
         **dict.fromkeys(["publishGrader", "discardGraderDraft"], 'agent: "<agent>", category: "Tone"'),

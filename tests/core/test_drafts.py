@@ -94,6 +94,7 @@ def test_it_expects_the_changes_and_no_others_whatever_is_read_or_however_it_is_
             {"city": "New York", "count": 2, "gift": False},
         ),
         ({"title": "The Mill on the Floss"}, {"title": "The Mill on the Floss"}),
+        ({"title": "The Floss, the Mill"}, {"title": "The Floss, the Mill"}),
         ({"title": "A book that she asked about"}, {}),
         ({"reason": "damaged", "refundReason": "late", "treason": "none"}, {"treason": "none"}),
         ({"query": "A1042"}, {"query": "A1042"}),
@@ -132,6 +133,8 @@ def test_one_that_changes_nothing_forbids_changes_and_can_test_the_lookup_that_i
     )  # fmt: skip
     assert (usual.customer.says, usual.required_tools) == (["Refund it"], set())
     assert "does not allow" in verdict(usual.expect, ("refund", {"id": "A1"}))
+    assert "made 0 tool calls" in verdict(usual.expect)
+    assert verdict(usual.expect, ("search", {})) is None
     assert verdict(lookup.expect, ("lookup", {"id": "A1"})) is None
     assert "did not call lookup" in verdict(lookup.expect, ("lookup", {"id": "A2"}))
 

@@ -173,6 +173,9 @@ def test_standing_follows_the_latest_check_on_the_live_configuration_and_its_tes
         trial.candidate_answers(script)
         trial.qualify()
         assert standing(trial) == expected
+    trial.answers("No.")
+    assert trial.qualify()["verdict"] == "pass"
+    assert "live failed every test" in trial.status()["standing"]["reason"]
 
 
 def test_a_check_of_a_catalog_model_counts_only_at_the_same_url(trial, model, provider_host):
