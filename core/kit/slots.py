@@ -51,31 +51,40 @@ class Slots:
     async def hold_when_spare(self, name: str, limit: int) -> AsyncIterator[None]:
         """For background work, which gives way to every other call.
 
-        It joins the line one call at a time, and only when nobody is waiting. So that it never stops altogether,
-        a call that has given way for long enough joins anyway.
+        It joins the line only when nobody is waiting. So that it never stops altogether, one call at a time that
+        has given way for long enough joins anyway.
         """
         async with AsyncExitStack() as held:
             async with self._doors[name]:
                 deadline = monotonic() + GIVE_WAY_SECONDS
-                while monotonic() < deadline and await self._is_full(name, limit):  # noqa: ASYNC110
-                    await asyncio.sleep(POLL_SECONDS / 2)
-                await held.enter_async_context(self.hold(name, limit))
+                while (full := await self._is_full(name, limit)) and monotonic() < deadline:  # noqa: ASYNC110
+                    await asyncio.sleep(POLL_SECONDS / 5)
+                await held.enter_async_context(self._semaphore(name, limit))
+                if full:
+                    await held.enter_async_context(self._turn(name, limit))
+            # Outside the door, where a second round trip for each call would cap the rate and leave slots idle.
+            if not full:
+                await held.enter_async_context(self._turn(name, limit))
             yield
 
     @asynccontextmanager
     async def hold(self, name: str, limit: int) -> AsyncIterator[None]:
+        async with self._semaphore(name, limit), self._turn(name, limit):
+            yield
+
+    @asynccontextmanager
+    async def _turn(self, name: str, limit: int) -> AsyncIterator[None]:
         keys, ticket = _keys(name), secrets.token_hex(8)
-        async with self._semaphore(name, limit):
-            renewal = asyncio.create_task(self._keep_renewing(keys, ticket))
-            try:
-                while (ahead := await self._place(keys, ticket) - limit) >= 0:  # noqa: ASYNC110 (the line is in Redis)
-                    await asyncio.sleep(POLL_SECONDS * min(1 + ahead, 5))
-                yield
-            finally:
-                renewal.cancel()
-                if monotonic() >= self._redis_back_at:
-                    with suppress(RedisError):
-                        await self._leave_line(keys, [ticket])
+        renewal = asyncio.create_task(self._keep_renewing(keys, ticket))
+        try:
+            while (ahead := await self._place(keys, ticket) - limit) >= 0:  # noqa: ASYNC110 (the line is in Redis)
+                await asyncio.sleep(POLL_SECONDS * min(1 + ahead, 5))
+            yield
+        finally:
+            renewal.cancel()
+            if monotonic() >= self._redis_back_at:
+                with suppress(RedisError):
+                    await self._leave_line(keys, [ticket])
 
     def _semaphore(self, name: str, limit: int) -> asyncio.Semaphore:
         return self._local.setdefault((name, limit), asyncio.Semaphore(limit))
