@@ -15,7 +15,7 @@ def describe_coverage(coverage: dict[str, Any]) -> Iterator[str]:
         # Rounded down, so that 100% means all.
         percent = 100 * coverage["covered"] // coverage["conversations"]
         unclassified = (
-            f" {coverage['unclassified']:,} have no tool or intent to go by, and are not counted."
+            f" {coverage['unclassified']:,} have no tool or intent to go by, and count as untested."
             if coverage["unclassified"]
             else ""
         )

@@ -160,7 +160,7 @@ def _notes(found: Survey, drafts: list[Test], unusable: Counter[str]) -> list[st
     notes = []
     if imitations := sum(draft.basis is Basis.IMITATION for draft in drafts):
         notes.append(
-            f"{imitations:,} of {count(len(drafts), 'test')} will only imitate live: no outcome, label or judgment "
+            f"{imitations:,} of {count(len(drafts), 'draft')} will only imitate live: no outcome, label or judgment "
             "says that the conversation went well."
         )
     if found.undeclared_outcomes:
