@@ -2,6 +2,8 @@
 
 import argparse
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from math import exp, sqrt
 from statistics import mean, median
 
@@ -87,48 +89,75 @@ def coverages(random: Random, correlation: float, runs: int) -> dict[str, list[f
     return found
 
 
-def caught_after(every: np.ndarray, limit: float, at_once: int) -> float:
+def caught_after(every: np.ndarray, limit: float, at_once: int, lengths: np.ndarray | None = None) -> float:
     """The requests until a look finds a breach.
 
     Conversations come in groups of `at_once`, whose requests take turns, so that most looks catch some half done.
     To save time, the product is asked only at the looks where a quick upper bound on its wealth is enough.
     """
+    lengths = np.full(len(every), LENGTH) if lengths is None else lengths
     so_far = np.concatenate([np.zeros((len(every), 1), int), every.cumsum(axis=1)], axis=1)
-    shares = betting.shares_of(np.arange(1, len(every) + 1))
-    grown = np.cumsum(betting.log_growth(np.full(len(every), LENGTH), so_far[:, -1], limit), axis=1)
+    totals, shares = so_far[np.arange(len(every)), lengths], betting.shares_of(np.arange(1, len(every) + 1))
+    grown = np.cumsum(betting.log_growth(lengths, totals, limit), axis=1)
     before = np.concatenate([np.zeros((len(grown), 1)), grown[:, :-1]], axis=1)
     ended = np.exp(np.minimum(50, grown + np.logaddexp.accumulate(np.log(shares) - before, axis=1)))
-    for requests in range(REQUESTS_A_LOOK, every.size + 1, REQUESTS_A_LOOK):
-        groups, rest = divmod(requests, at_once * LENGTH)
-        done = groups * at_once
-        sizes = rest // at_once + (np.arange(min(at_once, rest)) < rest % at_once)
+
+    conversations, turns = np.nonzero(np.arange(LENGTH) < lengths[:, None])
+    order = conversations[np.lexsort((conversations, turns, conversations // at_once))]
+    starts = np.concatenate([[0], lengths.cumsum()])
+    for requests in range(
+        REQUESTS_A_LOOK, min(len(order), REQUESTS_A_LOOK * LOOKS_A_DAY) + 1, REQUESTS_A_LOOK
+    ):
+        done = order[requests - 1] // at_once * at_once
+        sizes = np.bincount(order[starts[done] : requests] - done)
         begun = np.arange(done, done + len(sizes))
         found = so_far[begun, sizes]
         best = np.exp(np.maximum(0, betting.log_growth(sizes, found, limit)).sum(axis=1))
         if (
             ((ended[:, done - 1] if done else 0) + shares[begun].sum()) * best
         ).mean() >= betting.WEALTH_NEEDED / 2:
-            sizes, found = np.append(np.full(done, LENGTH), sizes), np.append(so_far[:done, -1], found)
-            if betting.wealth(sizes, found, limit) >= betting.WEALTH_NEEDED:
+            first = max(0, done + len(sizes) - betting.HORIZON)
+            sizes, found = np.append(lengths[first:done], sizes), np.append(totals[first:done], found)
+            if betting.wealth(sizes, found, limit, first + 1) >= betting.WEALTH_NEEDED:
                 return requests
     return float("inf")
 
 
-def is_a_false_day(random: Random, correlation: float, at_once: int, looks_a_day: int) -> bool:
-    conversations = looks_a_day * REQUESTS_A_LOOK // LENGTH
+def is_a_false_day(random: Random, correlation: float, at_once: int) -> bool:
+    conversations = LOOKS_A_DAY * REQUESTS_A_LOOK // LENGTH
     return any(
         caught_after(hits(random, limit, correlation, conversations), limit, at_once) < float("inf")
         for limit in (ERROR_LIMIT, SLOW_SHARE)
     )
 
 
+def is_a_false_day_by_length(random: Random, at_once: int) -> bool:
+    """Customers leave after an error, and only a conversation's first answer is ever slow."""
+    conversations = LOOKS_A_DAY * REQUESTS_A_LOOK // 5
+    errors = hits(random, ERROR_LIMIT, 0, conversations)
+    until_one = np.where(errors.any(axis=1), errors.argmax(axis=1) + 1, LENGTH)
+    slow = hits(random, 5 * SLOW_SHARE, 0, conversations) & (np.arange(LENGTH) == 0)
+    five_on_average = random.integers(1, 10, conversations)
+    caught = (
+        caught_after(errors, ERROR_LIMIT, at_once, until_one),
+        caught_after(slow, SLOW_SHARE, at_once, five_on_average),
+    )
+    return min(caught) < float("inf")
+
+
 def median_to_catch(random: Random, rate: float, limit: float, correlation: float, runs: int) -> float:
     return median(caught_after(hits(random, rate, correlation, 300), limit, 1) for _ in range(runs))
 
 
+def print_false_days(is_false: Callable[[int], bool], days: int) -> None:
+    for at_once in (1, 20):
+        false = sum(is_false(at_once) for _ in range(days))
+        print(f"  false rollbacks, {at_once} open at once: {false} of {days} days (target 5%)", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=200, help="for each row of false rollbacks")
+    parser.add_argument("--days", type=int, default=500, help="for each row of false rollbacks")
     parser.add_argument("--runs", type=int, default=1000, help="for each other setting")
     given, random = parser.parse_args(), np.random.default_rng(SEED)
     for correlation in CORRELATIONS:
@@ -137,12 +166,7 @@ def main() -> None:
             print(
                 f"  {name}: covers {mean(covered):.1%} on average, {min(covered):.1%} at worst (target 93%)"
             )
-        for at_once in (1, 20):
-            false = sum(is_a_false_day(random, correlation, at_once, LOOKS_A_DAY) for _ in range(given.days))
-            print(
-                f"  false rollbacks, {at_once} open at once: {false} of {given.days} days (target 5%)",
-                flush=True,
-            )
+        print_false_days(partial(is_a_false_day, random, correlation), given.days)
         errors = median_to_catch(random, 0.1, ERROR_LIMIT, correlation, given.runs)
         slow = median_to_catch(random, 0.25, SLOW_SHARE, correlation, given.runs)
         print(
@@ -152,6 +176,8 @@ def main() -> None:
             f"  a quarter over the p95 limit: a median of {slow:.0f} requests"
             + ("" if correlation else " (target 60)")
         )
+    print("Hits that go with a conversation's length")
+    print_false_days(partial(is_a_false_day_by_length, random), given.days)
 
 
 if __name__ == "__main__":

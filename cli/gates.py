@@ -15,7 +15,7 @@ STATUS = f"""stage share observedShare window windowStartedAt currentModel candi
   errorRate {ESTIMATE} p95Ms {ESTIMATE} maxErrorRate maxP95Ms
   gates {{ name status reason fix unit sampleOf current {MEASURE} candidate {MEASURE} bar {ESTIMATE}
     redFrom higherIsWorse margin worstLoss }}"""
-BAR_WIDTH = 17
+BAR_WIDTH = 13
 COLOURS = {
     "PASS": "green",
     "FAIL": "red",
@@ -32,6 +32,7 @@ def describe_place(stage: str, share: str) -> str:
 
 
 def status_card(status: dict[str, Any]) -> RenderableType:
+    """What matters most comes first, since a live view is cut to the terminal's height."""
     return Group(*(text(each) if isinstance(each, str) else each for each in _parts(status)))
 
 
@@ -47,7 +48,7 @@ def _parts(status: dict[str, Any]) -> Iterator[RenderableType]:
     if gates := status["gates"]:
         rows = [
             [
-                words(g["name"]),
+                words(g["name"]).removeprefix("time to "),
                 _measure(g, "current"),
                 _measure(g, "candidate"),
                 _bar(g),
@@ -56,33 +57,40 @@ def _parts(status: dict[str, Any]) -> Iterator[RenderableType]:
             for g in gates
         ]
         yield ""
-        yield table(["Gate", ">Current (sample)", ">Candidate (sample)", "95% interval", ""], rows)
-        yield text("━ is the candidate's interval, and ░ the red zone.", "dim")
-        yield ""
-        yield from _reasons(gates)
-    if status["note"]:
-        yield text(status["note"], "dim")
+        yield table(["Gate", ">Current", ">Candidate", "95% interval", ""], rows)
+        yield text("Samples are in brackets. ━ is the candidate's interval, and ░ the red zone.", "dim")
+    yield ""
     if status["stage"] in ("SPLIT", "FULL"):
-        yield ""
         yield _limits(status)
-    yield from (text(f"Warning: {each}", "yellow") for each in status["warnings"])
     if status["stage"] == "FULL":
-        yield "To make the candidate the current model: duetmachines rollout promote"
+        yield "Once you are content, `duetmachines rollout promote` makes the candidate the current model."
     elif obstacles := status["obstacles"]:
         yield f"It cannot advance yet, because of: {', '.join(words(each['subject']) for each in obstacles)}."
     else:
         yield text(f"It can advance to {NEXT[status['stage']]}.", "green")
+    yield from (text(f"Warning: {each}", "yellow") for each in status["warnings"])
+    if gates:
+        yield ""
+        yield from _reasons(sorted(gates, key=lambda gate: ["FAIL", "WAITING", "PASS"].index(gate["status"])))
+    if status["note"]:
+        yield text(status["note"], "dim")
 
 
 def _reasons(gates: list[dict[str, Any]]) -> Iterator[str]:
     """Gates that wait for the same thing share a line."""
     lines: dict[str, list[str]] = {}
     for gate in gates:
-        left_out: dict[str, int] = {}
-        for each in (*gate["current"]["leftOut"], *gate["candidate"]["leftOut"]):
-            left_out[each["why"]] = left_out.get(each["why"], 0) + each["count"]
-        listed = ", ".join(f"{number:,} {why}" for why, number in left_out.items())
-        said = " ".join(filter(None, [gate["reason"], gate["fix"], listed and f"Left out: {listed}."]))
+        current, candidate = (
+            {e["why"]: e["count"] for e in gate[side]["leftOut"]} for side in ("current", "candidate")
+        )
+        listed = "; ".join(
+            f"{current.get(why, 0):,} and {candidate.get(why, 0):,} {why}" for why in current | candidate
+        )
+        said = " ".join(
+            filter(
+                None, [gate["reason"], gate["fix"], listed and f"Left out, current and candidate: {listed}."]
+            )
+        )
         lines.setdefault(said, []).append(words(gate["name"]))
     return (f"{', '.join(names).capitalize()}: {said}" for said, names in lines.items())
 

@@ -54,6 +54,7 @@ class Call:
         self.first_token_at: float | None = None
         self.ended_at: float | None = None
         self._done = self._has_data = self._forwarding = False
+        self._heard_at = monotonic()
 
     async def make(self, body: bytes, headers: dict[bytes, bytes], forward: Forward | None = None) -> None:
         """With `forward` a stream is expected, and it is given each run of whole events."""
@@ -108,6 +109,8 @@ class Call:
             record.outcome, record.error = RequestOutcome.FAILED, self.cause
         elif self._done:
             record.outcome = RequestOutcome.ANSWERED
+        elif record.outcome is RequestOutcome.CANCELLED and not (self._forwarding or answer.finished):
+            record.silent_ms = round(((self.ended_at or monotonic()) - self._heard_at) * 1000)
 
     def message(self) -> bytes:
         """The answer as JSON, or nothing if it said nothing."""
@@ -188,6 +191,8 @@ class Call:
                     events, self.last, self._forwarding = self.last, b"", True
                     await forward(self, events)
                     self._forwarding = False
+                    if b"data:" in events:
+                        self._heard_at = monotonic()
         if self._done:
             self.last += self.upstream.without_secrets(bytes(framer.rest))
             deadline.reschedule(loop.time() + AFTER_DONE_SECONDS)

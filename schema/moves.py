@@ -60,20 +60,8 @@ class Mutation:
         override: bool = False,
         from_window: int | None = None,
     ) -> RolloutResult:
-        context = info.context
-        return Rollout.of(
-            await context.call(
-                moves.move_rollout,
-                context.runtime,
-                agent,
-                stage,
-                share,
-                reason,
-                context.now,
-                override=override,
-                from_window=from_window,
-            )
-        )
+        context, move = info.context, moves.Move(stage, share, reason, override, from_window)
+        return Rollout.of(await moves.move_rollout(context.runtime, context.caller, agent, move, context.now))
 
     @strawberry.mutation(
         description="For owners and admins. At full, it makes the candidate the current model."

@@ -15,7 +15,8 @@ class OwnModel(msgspec.Struct, frozen=True):
 
     uid: str
     name: str
-    base_url: str
+    address: str
+    """A digest of its URL."""
     key_header: str
     timeout_seconds: int
     input_rate: Decimal

@@ -66,7 +66,8 @@ async def tally_requests(
     by_conversation: defaultdict[str, list[tuple[Arm, Call]]] = defaultdict(list)
     for arm, call in calls:
         by_conversation[call["conversation_id"]].append((arm, call))
-        sums.arms[arm].unfinished += call["outcome"] not in WHOLE
+        if call["outcome"] is RequestOutcome.ANSWERED and call.get("failover_cause") is None:
+            sums.answered_ms.add(round(call["latency_ms"]))
 
     await session.flush()
     members, added, updated = await load_members(session, key, by_conversation), [], []
@@ -75,7 +76,10 @@ async def tally_requests(
         parts: Parts = parts_of(old.parts) if old else {}
         sums.add(parts, -1, paired=is_shadow)
         for arm, call in own:
-            (parts.get(arm) or parts.setdefault(arm, Part())).add(call)
+            part = parts.get(arm) or parts.setdefault(arm, Part())
+            counted = part.requests
+            part.add(call, sums.hung_after_ms)
+            sums.arms[arm].unfinished += part.requests == counted
         sums.add(parts, +1, paired=is_shadow)
 
         number, state = old and old.number, rows.states.get(conversation_id)

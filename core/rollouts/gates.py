@@ -1,5 +1,6 @@
 """The gates, from a window's sums. There is no I/O here."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -18,6 +19,9 @@ from .tallies import UNITS_A_DOLLAR, ArmRequests, ConversationSums, Mark, Reques
 # A call counts as overdue from this long on, at the least.
 SOONEST_OVERDUE_MS = 1_000
 MOST_UNGRADED = 0.25
+MOST_MORE_OPEN = 0.02
+FEWEST_CONVERSATIONS = 10
+NOT_ENDED, NO_USAGE = "not ended", "with a call that reported no usage"
 
 
 class GateStatus(StrEnum):
@@ -101,10 +105,10 @@ def gates_of(window: Window) -> list[Gate]:
     if window.rollout.stage is not Stage.SPLIT:
         return []
     return [
-        *(_unless_recounting(window, gate(window)) for gate in (_cost, _compliance, _business)),
+        *(_unless_partial(window, gate(window)) for gate in (_cost, _compliance, _business)),
         _latency(window),
         _first_token(window),
-        _unless_recounting(window, _critical(window)),
+        _unless_partial(window, _critical(window)),
         _errors(window),
     ]
 
@@ -129,6 +133,13 @@ def _decide(gate: Gate, window: Window, worse: str, fix: str) -> Gate:
         return gate.ruled(GateStatus.FAIL, f"The candidate {worse}: {values}.", fix)
     if min(current.sample, candidate.sample) < needed:
         return _too_few(gate, needed)
+    fewest = min(needed, FEWEST_CONVERSATIONS)
+    if (
+        min(arm.errors.trials.count for arm in window.requests.arms.values()) < fewest
+        and gate.noun == "request"
+    ):
+        reason = f"Its requests are from fewer than {fewest} conversations of one model, which is too few to tell by."
+        return gate.ruled(GateStatus.WAITING, reason, "Give each conversation an id of its own.")
     loss = gate.worst_loss
     if loss is not None and gate.margin is not None and loss >= gate.margin:
         reason = (
@@ -144,22 +155,36 @@ def _too_few(gate: Gate, needed: int) -> Gate:
         f"It has {gate.candidate.sample:,} of the candidate's {gate.noun}s and {gate.current.sample:,} of the current "
         f"model's, and needs {needed:,} of each."
     )
-    still_open = gate.candidate.left_out.get("not ended") or gate.current.left_out.get("not ended")
+    if any(each.left_out.get(NO_USAGE, 0) > each.sample for each in (gate.current, gate.candidate)):
+        fix = "Most have a call that reported no usage, and so no cost. See `duetmachines gateway requests`."
+        return gate.ruled(GateStatus.WAITING, reason, fix)
+    still_open = gate.candidate.left_out.get(NOT_ENDED) or gate.current.left_out.get(NOT_ENDED)
     ending = (
         " A conversation counts once it has ended: send `ended`, or let it fall idle." if still_open else ""
     )
     return gate.ruled(GateStatus.WAITING, reason, f"Let more traffic through.{ending}")
 
 
-def _unless_recounting(window: Window, gate: Gate) -> Gate:
+def _unless_partial(window: Window, gate: Gate) -> Gate:
+    """For gates over ended conversations."""
     sums = window.conversations
-    if gate.status is GateStatus.PASS and (
-        sums.basis != window.criteria.basis or sums.recount_after is not None
-    ):
+    if gate.status is not GateStatus.PASS:
+        return gate
+    if sums.basis != window.criteria.basis or sums.recount_after is not None:
         reason = (
             "Conversations are being counted again, since a grader, the outcome or the idle time has changed."
         )
         return gate.ruled(GateStatus.WAITING, reason, "Wait a moment.")
+
+    def still_open(measure: Measure, arm: Arm) -> Estimate:
+        left = measure.left_out.get(NOT_ENDED, 0)
+        return intervals.wilson(left / (left + sums.arms[arm][Mark.ENDED]), left + sums.arms[arm][Mark.ENDED])
+
+    # Customers who give up on the candidate end nothing, so for a while only its successes would be counted.
+    current, candidate = still_open(gate.current, Arm.INCUMBENT), still_open(gate.candidate, Arm.CANDIDATE)
+    if (intervals.newcombe(candidate, current).low or 0) > MOST_MORE_OPEN:
+        reason = f"{candidate.value:.0%} of the candidate's conversations have not ended, against {current.value:.0%}."
+        return gate.ruled(GateStatus.WAITING, reason, "They may be the bad ones. Let them fall idle.")
     return gate
 
 
@@ -168,7 +193,7 @@ def _left_out(window: Window, arm: Arm, more: dict[str, int]) -> dict[str, int]:
     reasons = {
         "begun before the window": requests.earlier,
         "served by both models": marks[Mark.MIXED],
-        "not ended": requests.conversations - requests.earlier - marks[Mark.MIXED] - marks[Mark.ENDED],
+        NOT_ENDED: requests.conversations - requests.earlier - marks[Mark.MIXED] - marks[Mark.ENDED],
     }
     return {why: number for why, number in (more if window.is_shadow else reasons | more).items() if number}
 
@@ -190,7 +215,7 @@ def _cost(window: Window) -> Gate:
         return Measure(
             own.count,
             estimate,
-            _left_out(window, arm, {"with a call that reported no usage": every - own.count}),
+            _left_out(window, arm, {NO_USAGE: every - own.count}),
         )
 
     gate = Gate(
@@ -260,7 +285,7 @@ def _compliance(window: Window) -> Gate:
     if not window.criteria.graders:
         reason = "No grader is published, so it cannot pass. The judge's own issues do not stand in for one."
         return gate.ruled(GateStatus.WAITING, reason, "Publish one: see `duetmachines graders`.")
-    fix = "Read them with `duetmachines conversations list --failed CATEGORY`."
+    fix = _how_to_read(list(window.criteria.graders))
     gate = _decide(gate, window, "fails your graders in significantly more conversations", fix)
     arms = window.conversations.arms.values()
     is_behind = any(each[Mark.UNGRADED] > MOST_UNGRADED * each[Mark.GRADED] for each in arms)
@@ -268,6 +293,11 @@ def _compliance(window: Window) -> Gate:
         reason = "Too many conversations wait for the judge. Those that failed in code are in already, and skew it."
         return gate.ruled(GateStatus.WAITING, reason, "See `duetmachines judging status`.")
     return gate
+
+
+def _how_to_read(categories: list[str]) -> str:
+    named = shlex.quote(categories[0]) if len(categories) == 1 else "CATEGORY"
+    return f"Read them with `duetmachines conversations list --failed {named}`, and roll back."
 
 
 def _business(window: Window) -> Gate:
@@ -307,7 +337,7 @@ def _critical(window: Window) -> Gate:
     gate = Gate("critical", Unit.RATE, "conversation", current, candidate)
     criteria, marks = window.criteria, window.conversations.arms[Arm.CANDIDATE]
     if failed := marks[Mark.CRITICAL_FAILED]:
-        fix = "Read them with `duetmachines conversations list --failed CATEGORY`, and roll back."
+        fix = _how_to_read(criteria.critical)
         return gate.ruled(
             GateStatus.FAIL, f"{failed:,} of the candidate's conversations failed a critical category.", fix
         )

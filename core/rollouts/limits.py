@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -20,22 +19,16 @@ from ..stats.sums import floor_of
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
 from .counting import tally_key
-from .rollouts import changing_rollout, describe_place, put_in_stage
+from .moves import roll_back
+from .rollouts import changing_rollout, describe_place
 from .status import staleness
 from .tables import Arm, ChangeKind, Rollout, Stage, WindowConversation, WindowTally
 from .tallies import parts_of
-from .upstreams import upstreams_by_agent
 
 SHARE_OVER_P95 = 0.05
 ACTOR = "Duet"
 
 log = structlog.get_logger()
-
-
-@dataclass(frozen=True)
-class Breach:
-    limit: str
-    reason: str
 
 
 async def look_at_limits(runtime: Runtime) -> None:
@@ -53,7 +46,7 @@ async def look_at_limits(runtime: Runtime) -> None:
             log.exception("a rollout's limits could not be read", agent=rollout.agent_uid)
 
 
-async def find_breach(runtime: Runtime, rollout: Rollout) -> Breach | None:
+async def find_breach(runtime: Runtime, rollout: Rollout) -> str | None:
     if rollout.stage is Stage.SHADOW or (rollout.max_error_rate is None and rollout.max_p95_ms is None):
         return None
     latest = select(WindowConversation.number, WindowConversation.parts).where(
@@ -66,7 +59,7 @@ async def find_breach(runtime: Runtime, rollout: Rollout) -> Breach | None:
     return await asyncio.to_thread(_breach, rollout, rows[::-1]) if rows else None
 
 
-def _breach(rollout: Rollout, rows: Sequence[Any]) -> Breach | None:
+def _breach(rollout: Rollout, rows: Sequence[Any]) -> str | None:
     parts = [parts_of(row.parts)[Arm.CANDIDATE] for row in rows]
 
     def evidence(trials: list[int], hits: list[int], limit: float) -> str | None:
@@ -83,21 +76,17 @@ def _breach(rollout: Rollout, rows: Sequence[Any]) -> Breach | None:
     if rollout.max_error_rate is not None:
         limit = float(rollout.max_error_rate)
         if seen := evidence([part.requests for part in parts], [part.errors for part in parts], limit):
-            return Breach(
-                "error rate",
-                f"The candidate's error rate is above {limit * 100:g}%, with 95% confidence: it failed {seen}.",
-            )
+            return f"The candidate's error rate is above {limit * 100:g}%, with 95% confidence: it failed {seen}."
     if (most := rollout.max_p95_ms) is not None:
         slow = [sum(n for bucket, n in part.latencies.items() if floor_of(bucket) >= most) for part in parts]
         if seen := evidence([sum(part.latencies.values()) for part in parts], slow, SHARE_OVER_P95):
-            return Breach(
-                "p95 latency",
-                f"The candidate's p95 is above {most:,} ms, with 95% confidence: it took longer over {seen}.",
+            return (
+                f"The candidate's p95 is above {most:,} ms, with 95% confidence: it took longer over {seen}."
             )
     return None
 
 
-async def _roll_back(session: Session, seen: Rollout, breach: Breach, now: datetime) -> None:
+async def _roll_back(session: Session, seen: Rollout, breach: str, now: datetime) -> None:
     if (agent := await session.get(Agent, seen.agent_uid)) is None:
         return
     duet = Caller(agent.workspace_uid, "", ACTOR, Role.ADMIN, is_operator=False)
@@ -108,30 +97,7 @@ async def _roll_back(session: Session, seen: Rollout, breach: Breach, now: datet
         seen.max_p95_ms,
     ):
         return
-    models = {
-        arm: each.model for arm, each in (await upstreams_by_agent(session, [agent.uid]))[agent.uid].items()
-    }
-    facts = {
-        "Agent": agent.name,
-        "Candidate": models[Arm.CANDIDATE],
-        "Was in": describe_place(rollout.stage, rollout.share),
-        "Limit": breach.limit,
-    }
-    change = put_in_stage(
-        session, duet, rollout, Stage.PASSTHROUGH, None, ChangeKind.BROKE_A_LIMIT, breach.reason, now
-    )
-    await raise_alert(
-        session,
-        agent.workspace_uid,
-        AlertKind.ROLLBACK,
-        key=tally_key(seen),
-        title=f"{clip(agent.name, 50)}: {clip(models[Arm.CANDIDATE], 50)} was rolled back",
-        text=f"{breach.reason} {models[Arm.INCUMBENT]} answers every request again.",
-        facts=facts,
-        agent_uid=agent.uid,
-        subject_uid=change.uid,
-        now=now,
-    )
+    await roll_back(session, duet, rollout, Stage.PASSTHROUGH, None, ChangeKind.BROKE_A_LIMIT, breach, now)
 
 
 async def _alert_if_stale(runtime: Runtime, rollout: Rollout) -> None:

@@ -48,7 +48,7 @@ def _own(upstream: Upstream) -> OwnModel:
     return OwnModel(
         upstream.uid,
         upstream.model,
-        upstream.base_url,
+        upstream.address,
         upstream.key_header,
         upstream.timeout_seconds,
         upstream.input_rate,

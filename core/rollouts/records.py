@@ -53,6 +53,8 @@ class RequestRecord(msgspec.Struct, omit_defaults=True, gc=False):
     failed_call: tuple[str, Usage] | None = None
     """After a failover, the candidate's uid and the usage that it reported, if it reported any."""
     not_logged: str | None = None
+    silent_ms: int = 0
+    """If the client left, how long it had been waiting for the upstream's next word."""
 
     @property
     def was_served(self) -> bool:

@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import structlog
-from sqlalchemy import delete, exists, func, select, text
+from sqlalchemy import delete, exists, func, select, text, update
+from sqlalchemy.exc import DBAPIError
 
 from ..agents.tables import Agent
 from ..conversations.rows import among, lock_traffic
@@ -26,6 +27,8 @@ from .tallies import ConversationSums, Counted, Mark, conversation_sums_of, coun
 
 BATCH = 1_000
 BATCHES_A_TURN = 10
+LOCK_SECONDS = 3
+LOCK_NOT_AVAILABLE = "55P03"
 
 _CONVERSATIONS = text("""
     SELECT next.* FROM unnest(CAST(:ids AS text[])) AS wanted, LATERAL (
@@ -44,15 +47,35 @@ async def recount_splits(runtime: Runtime) -> None:
         ).all()
     for agent_uid in agent_uids:
         try:
-            for _ in range(BATCHES_A_TURN):
-                async with runtime.database.transaction() as session:
-                    if await recount(session, agent_uid, runtime.clock()):
-                        break
+            await catch_up(runtime, agent_uid)
         except Exception:
             log.exception("a split could not be counted", agent=agent_uid)
 
 
-async def recount(session: Session, agent_uid: str, now: datetime) -> bool:
+async def catch_up(runtime: Runtime, agent_uid: str) -> bool:
+    """Whether it did, in one turn. It does not wait long for an agent whose traffic someone else is holding."""
+    try:
+        for _ in range(BATCHES_A_TURN):
+            async with runtime.database.transaction() as session:
+                await session.execute(text(f"SET LOCAL lock_timeout = '{LOCK_SECONDS}s'"))
+                if await _recount(session, agent_uid, runtime.clock()):
+                    return True
+    except DBAPIError as error:
+        if getattr(error.orig, "sqlstate", None) != LOCK_NOT_AVAILABLE:
+            raise
+    return False
+
+
+async def recount_soon(session: Session, agent_uid: str, conversation_id: str, now: datetime) -> None:
+    """For a conversation that is deleted, which leaves no change to follow. The caller holds the traffic lock."""
+    if rollout := await session.get(Rollout, agent_uid):
+        member = update(WindowConversation).filter_by(
+            tally_key=tally_key(rollout), conversation_id=conversation_id, began_earlier=False
+        )
+        await session.execute(member.values(due_at=now))
+
+
+async def _recount(session: Session, agent_uid: str, now: datetime) -> bool:
     """One batch. It says whether the tally has caught up."""
     # Changes are numbered under this lock too, so none with a lower number can still be on its way.
     await lock_traffic(session, agent_uid)

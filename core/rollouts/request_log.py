@@ -86,7 +86,11 @@ async def store_records(
         await copy_rows(
             session, ShadowCall, shadow_rows := [_shadow_row(read, merger) for read in new_shadows]
         )
-        await tally_requests(rows, request_rows, shadow_rows, now)
+        calls = [
+            row | {"silent_ms": read.record.silent_ms}
+            for row, read in zip(request_rows, new_requests, strict=True)
+        ]
+        await tally_requests(rows, calls, shadow_rows, now)
         await _redact_shadows_again(session, agent_uid, redactor, labelled)
 
 

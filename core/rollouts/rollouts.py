@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from ..agents.agents import get_agent
 from ..kit.changes import announce
-from ..kit.database import Json, Session, new_uid
+from ..kit.database import Json, Session, lock, new_uid
 from ..kit.paging import Page, Window, pages_by_parent
 from ..kit.refusals import invalid
 from ..workspaces import audit
@@ -44,8 +44,11 @@ async def changing_rollout(
 ) -> Rollout:
     """The agent's rollout, locked. Gateways read its routing again once the transaction commits."""
     caller.require(Role.ADMIN, to)
-    agent = await get_agent(session, caller, reference, to_change=True)
-    rollout = await session.get(Rollout, agent.uid)
+    agent = await get_agent(session, caller, reference)
+    await lock_rollout(session, agent.uid)
+    # It may have been deleted while the lock was waited for.
+    await get_agent(session, caller, agent.uid)
+    rollout = await session.get(Rollout, agent.uid, populate_existing=True)
     if rollout is None:
         rollout = Rollout(
             agent_uid=agent.uid,
@@ -62,6 +65,11 @@ async def changing_rollout(
     await announce(session, topic_of(agent.uid))
     await announce(session, moves_topic_of(agent.uid))
     return rollout
+
+
+async def lock_rollout(session: Session, agent_uid: str) -> None:
+    """A lock of its own, under which nothing slow is waited for, so that a rollback is never held up."""
+    await lock(session, f"rollout:{agent_uid}")
 
 
 def topic_of(agent_uid: str) -> str:

@@ -1,11 +1,12 @@
 """The recommendation rule: whether a check has earned a candidate the right to serve customers."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import ColumnElement, false, func, select
 from sqlalchemy.orm import aliased
 
 from ..agents.tables import Agent, AgentKind
@@ -15,7 +16,7 @@ from ..checks.verdict import Verdict
 from ..kit.database import Session
 from ..kit.text import count
 from ..replays.tables import Replay, Side, Test
-from .tables import Upstream
+from .tables import Arm, Upstream
 
 STANDS_FOR = timedelta(days=90)
 
@@ -34,7 +35,10 @@ class Standing:
     check_uid: str | None = None
 
 
-async def standing_of(session: Session, agent: Agent, candidate: Upstream, now: datetime) -> Standing:
+async def standing_of(
+    session: Session, agent: Agent, upstreams: Mapping[Arm, Upstream], now: datetime
+) -> Standing:
+    candidate = upstreams[Arm.CANDIDATE]
     named, model = f"--agent {shlex.quote(agent.name)}", candidate.model
     check_it = f"Check it with `duetmachines check {named} --candidate`."
 
@@ -55,10 +59,10 @@ async def standing_of(session: Session, agent: Agent, candidate: Upstream, now: 
     )
     if not tests:
         check_it = f"Build tests with `duetmachines tests build {named}`. {check_it}"
-    if (check := await _latest_check(session, agent, candidate, on_live=True)) is None:
-        if other := await _latest_check(session, agent, candidate, on_live=False):
+    if (check := await _latest_check(session, agent, upstreams, on_live=True)) is None:
+        if other := await _latest_check(session, agent, upstreams, on_live=False):
             return unproven(
-                f"{model} was checked on another configuration than the one that is live.", check_it, other
+                f"{model} was checked against another configuration or model than is live.", check_it, other
             )
         return unproven(f"{model} at {candidate.base_url} has not been checked.", check_it)
 
@@ -94,30 +98,30 @@ async def standing_of(session: Session, agent: Agent, candidate: Upstream, now: 
 
 
 async def _latest_check(
-    session: Session, agent: Agent, candidate: Upstream, *, on_live: bool
+    session: Session, agent: Agent, upstreams: Mapping[Arm, Upstream], *, on_live: bool
 ) -> Check | None:
     """The same name at another URL is another model: it may be quantised differently, or be something else."""
-    live, tried = aliased(Side), aliased(Side)
+    live, tried, candidate = aliased(Side), aliased(Side), upstreams[Arm.CANDIDATE]
     in_catalog = (
         select(Model.uid)
         .join(Provider)
         .where(Model.served_as == candidate.model, Provider.base_url == candidate.base_url)
     )
-    is_own = (func.json_extract_path_text(tried.own_model, "name") == candidate.model) & (
-        func.json_extract_path_text(tried.own_model, "base_url") == candidate.base_url
-    )
+    is_of_it = tried.model_uid.in_(in_catalog) | _ran_on(tried, candidate)
     checks = (
         select(Check)
         .join(live, (live.run_uid == Check.uid) & (live.position == 0))
         .join(tried, (tried.run_uid == Check.uid) & (tried.position == 1))
-        .where(
-            Check.agent_uid == agent.uid,
-            Check.verdict.is_not(None),
-            or_(tried.model_uid.in_(in_catalog), is_own),
-        )
+        .where(Check.agent_uid == agent.uid, Check.verdict.is_not(None), is_of_it)
     )
     if on_live:
         checks = checks.where(
-            *(side.configuration_uid == agent.live_configuration_uid for side in (live, tried))
+            *(side.configuration_uid == agent.live_configuration_uid for side in (live, tried)),
+            live.own_model.is_(None) | _ran_on(live, upstreams.get(Arm.INCUMBENT)),
         )
     return await session.scalar(checks.order_by(Check.ended_at.desc()).limit(1))
+
+
+def _ran_on(side: type[Side], upstream: Upstream | None) -> ColumnElement[bool]:
+    name, address = (func.json_extract_path_text(side.own_model, key) for key in ("name", "address"))
+    return (name == upstream.model) & (address == upstream.address) if upstream else false()

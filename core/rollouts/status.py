@@ -142,7 +142,7 @@ async def status_of(
         rollout.window_started_at,
         {arm: upstream.model for arm, upstream in upstreams.items()},
         gates_of(window),
-        await standing_of(session, agent, candidate, now) if candidate else None,
+        await standing_of(session, agent, upstreams, now) if candidate else None,
         window.criteria.why_not_gradable,
         stale,
         warnings if candidate else [],

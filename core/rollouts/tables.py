@@ -57,6 +57,8 @@ class Upstream(AgentRow):
     arm: Mapped[Arm]
     base_url: Mapped[str]
     """For showing: a secret in its query is blanked."""
+    address: Mapped[str]
+    """A digest of the URL but for what is named as a secret. A value that only looks like one may pick the model."""
     model: Mapped[str]
     sealed_url: Mapped[str | None]
     sealed_key: Mapped[str | None]

@@ -14,8 +14,11 @@ from ..stats.sums import Clustered, Moments, Timings, bucket_of
 from .tables import Arm, RequestOutcome
 
 UNITS_A_DOLLAR = 10**12
-# A client that left after this long without a word was kept waiting at least so long.
+# A client that left after this long a silence was kept waiting, and its wait is a latency.
 GAVE_UP_MS = 1_000
+# The call had hung, which is an error, if the silence was also this long, and this many times an answer's mean time.
+HUNG_MS = 2_000
+HUNG_TIMES_THE_MEAN = 3
 
 Call = Mapping[str, Any]
 """A request's row, or a shadow call's."""
@@ -30,17 +33,17 @@ class Part(msgspec.Struct, array_like=True):
     latencies: dict[int, int] = {}
     first_tokens: dict[int, int] = {}
 
-    def add(self, call: Call) -> None:
-        outcome, first_token = call["outcome"], call.get("first_token_ms")
-        failed_over = call.get("failover_cause") is not None
-        is_whole = outcome in (RequestOutcome.ANSWERED, RequestOutcome.FAILED)
-        if is_whole or failed_over:
-            self.requests += 1
-            self.errors += failed_over or outcome is RequestOutcome.FAILED
-        gave_up = (
-            outcome is RequestOutcome.CANCELLED and first_token is None and call["latency_ms"] >= GAVE_UP_MS
+    def add(self, call: Call, hung_after_ms: float) -> None:
+        outcome, first_token, silent = call["outcome"], call.get("first_token_ms"), call.get("silent_ms", 0)
+        failed = (
+            outcome is RequestOutcome.FAILED
+            or call.get("failover_cause") is not None
+            or silent >= hung_after_ms
         )
-        if is_whole or gave_up:
+        if failed or outcome is RequestOutcome.ANSWERED:
+            self.requests += 1
+            self.errors += failed
+        if outcome in (RequestOutcome.ANSWERED, RequestOutcome.FAILED) or silent >= GAVE_UP_MS:
             # Without a stream, the first token comes with the whole answer.
             for counts, time in (
                 (self.latencies, call["latency_ms"]),
@@ -81,8 +84,13 @@ class RequestSums(msgspec.Struct):
     arms: dict[Arm, ArmRequests] = msgspec.field(default_factory=lambda: {arm: ArmRequests() for arm in Arm})
     cost_differences: Moments = msgspec.field(default_factory=Moments)
     """In shadow, where every conversation has a cost on both."""
+    answered_ms: Moments = msgspec.field(default_factory=Moments)
     numbered: int = 0
     lost: int = 0
+
+    @property
+    def hung_after_ms(self) -> float:
+        return max(HUNG_MS, HUNG_TIMES_THE_MEAN * self.answered_ms.total / max(1, self.answered_ms.count))
 
     def add(self, parts: Parts, sign: int, *, paired: bool) -> None:
         for arm, part in parts.items():

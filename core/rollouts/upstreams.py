@@ -1,7 +1,8 @@
 """Upstreams: where an agent's current model and its candidate answer, and at which prices."""
 
+import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -11,7 +12,7 @@ from yarl import URL
 from ..agents.agents import get_agent
 from ..chat.answers import Answer
 from ..chat.client import ChatClient, Timed
-from ..chat.endpoints import BEARER_HEADER, Endpoint, base_url, completions_url, secrets_in_query
+from ..chat.endpoints import BEARER_HEADER, SECRET_NAME, Endpoint, base_url, completions_url, secrets_in_query
 from ..chat.failures import CallFailed
 from ..chat.pricing import Price, Rates
 from ..kit.addresses import check_workspace_url
@@ -97,7 +98,10 @@ async def set_upstream(
         workspace_uid=caller.workspace_uid,
         agent_uid=rollout.agent_uid,
         arm=arm,
-        base_url=str(parsed.update_query(dict.fromkeys(secrets_in_query(parsed), "hidden"))),
+        base_url=_hiding(parsed, secrets_in_query(parsed)),
+        address=hashlib.sha256(
+            _hiding(parsed, filter(SECRET_NAME.search, secrets_in_query(parsed))).encode()
+        ).hexdigest(),
         model=checked_name(wanted.model, "a model"),
         sealed_url=runtime.sealer.seal(str(parsed)),
         sealed_key=None,
@@ -107,12 +111,16 @@ async def set_upstream(
         asks_for_usage=True,
     )
     old = (await upstreams_by_agent(session, [rollout.agent_uid]))[rollout.agent_uid].get(arm)
-    if old is None or (old.base_url, old.model) != (new.base_url, new.model):
+    if old is None or (old.address, old.model) != (new.address, new.model):
         reason = f"The {NAMES[arm]} is now {new.model} at {new.base_url}."
         start_over(session, caller, rollout, ChangeKind.UPSTREAM_CHANGED, reason, now)
     if old and old.base_url == new.base_url:
         new.sealed_key, new.key_header = old.sealed_key, old.key_header
     return await _replace(session, caller, rollout, old, _with_settings(new, settings, runtime.sealer), now)
+
+
+def _hiding(url: URL, names: Iterable[str]) -> str:
+    return str(url.update_query(dict.fromkeys(names, "hidden")))
 
 
 async def update_upstream(

@@ -18,7 +18,9 @@ from ..kit.database import Session
 from ..plans import ledger
 from ..replays.runs import end_run
 from ..replays.tables import Run, RunStatus
+from ..rollouts.recounting import recount_soon
 from ..rollouts.requests import drop_text_of
+from ..rollouts.rollouts import lock_rollout
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
@@ -31,6 +33,7 @@ async def delete_agent(session: Session, caller: Caller, reference: str, now: da
     caller.require(Role.ADMIN, "delete agents")
     agent = await get_agent(session, caller, reference, to_change=True)
     await lock_traffic(session, agent.uid)
+    await lock_rollout(session, agent.uid)
     # A running job locks its own row and then the agent's, so jobs come first. The agent's lock then keeps a new one
     # from starting, which would leave its reservation open for ever, and the second round catches any that just did.
     await _cancel_jobs(session, agent.uid, now)
@@ -60,5 +63,6 @@ async def delete_conversation(session: Session, caller: Caller, uid: str, now: d
     """Its gateway requests keep their figures, and so do the runs of its tests."""
     conversation = await upkeep.delete_conversation(session, caller, uid, now)
     await drop_text_of(session, conversation.agent_uid, conversation.id)
+    await recount_soon(session, conversation.agent_uid, conversation.id, now)
     await forget_tests_of(session, uid, now)
     return uid

@@ -108,7 +108,9 @@ def test_a_model_that_fails_after_a_million_good_conversations_is_caught_within_
 
 def test_the_limit_is_on_requests_whether_short_or_long_conversations_fail():
     assert not is_breach(*[(1, 1), *[(20, 0)] * 4] * 200)
-    assert is_breach(*[(16, 3), *[(1, 0)] * 14] * 200)
+    assert is_breach(*[(100, 6), *[(1, 0)] * 49] * 40)
+    # Customers who leave after an error: a tenth of conversations fail at once, and 1.1% of requests.
+    assert not is_breach(*[(1, 1), *[(10, 0)] * 9] * 400)
 
 
 def test_no_bet_is_in_the_gamblers_favour_at_the_limit_and_the_shares_add_up_to_at_most_one():

@@ -1,5 +1,7 @@
 import itertools
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import pytest
@@ -168,7 +170,6 @@ def test_one_critical_failure_of_the_candidate_is_enough_and_deleting_it_does_no
         split.gate("critical")["reason"] == "1 of the candidate's conversations failed a critical category."
     )
     split.json("conversations", "delete", list(arms)[-1], "--yes")
-    split.team.mutate("updateAgent", agent=split.uid, idleMinutes=5)
     eventually(lambda: "with no text" in split.left_out("critical"))
     assert split.gate("critical")["status"] == "FAIL"
 
@@ -212,6 +213,43 @@ def test_throttled_and_cancelled_requests_are_no_errors(split):
     assert (samples(split.gate("errors")), split.left_out("errors")) == ((0, 0), {"skipped or cut short": 1})
     # It was kept waiting, though.
     assert sum(samples(split.gate("latency"))) == 1
+
+
+@pytest.mark.parametrize("before_the_stall", [[], HELLO[:2]], ids=["before a token", "in mid-stream"])
+def test_a_client_that_gives_up_on_a_silent_candidate_counts_against_its_latency_errors_and_limits(
+    split, before_the_stall
+):
+    def customer(number):
+        with suppress(httpx.ReadTimeout):
+            split.http.post(**split._request((), conversation=f"c{number}", stream=True), timeout=2.5)
+
+    split.answers(streams(*HELLO))
+    split.candidate_answers(streams(*before_the_stall, b": waiting\n\n", 30))
+    split.set(latencyMarginMs=500)
+    with ThreadPoolExecutor(40) as threads:
+        list(threads.map(customer, range(40)))
+    eventually(lambda: {"errors", "latency"} <= failing(split))
+    split.set(maxErrorRate="0.02")
+    eventually(lambda: split.status()["stage"] == "PASSTHROUGH")
+
+
+def test_gates_do_not_pass_on_the_conversations_that_the_candidate_did_not_drive_away(split):
+    split.fill()
+    split.send(*({"id": each, "ended": True} for each, arm in split.talk(80).items() if arm == "incumbent"))
+    eventually(lambda: "have not ended" in split.gate("critical")["reason"])
+    assert {name for name, status in split.statuses().items() if status == "WAITING"} == {
+        *ALL[:3],
+        "critical",
+    }
+
+
+def test_requests_of_one_conversation_and_calls_without_usage_are_no_sample(trial):
+    trial.candidate_answers(lambda _: completion("Yes.", None))
+    trial.move("shadow")
+    trial.ask_many(["one"] * 12)
+    eventually(lambda: samples(trial.gate("errors")) == (12, 12))
+    assert set(trial.statuses().values()) == {"WAITING"}
+    assert "reported no usage" in trial.gate("cost")["fix"]
 
 
 def test_shadow_compares_the_same_requests_without_waiting_for_their_conversations(trial):

@@ -10,13 +10,13 @@ from pydantic import SecretStr
 
 from duet_machines.cli.duetmachines import Failure
 from duet_machines.core.agents.tables import Agent
-from duet_machines.core.kit.database import Database
+from duet_machines.core.conversations.rows import lock_traffic
+from duet_machines.core.kit.database import Database, lock
 from duet_machines.core.kit.runtime import Runtime
 from duet_machines.core.replays.runs import sides_of
 from duet_machines.core.rollouts.limits import look_at_limits
 from duet_machines.core.rollouts.standing import standing_of
-from duet_machines.core.rollouts.tables import Arm
-from duet_machines.core.rollouts.upstreams import current_upstream
+from duet_machines.core.rollouts.upstreams import upstreams_by_agent
 from support.gateway import UPSTREAM_KEY
 from support.product import COMMAND, Enum, case, environment, eventually
 from support.provider import after, error, in_turn
@@ -92,6 +92,9 @@ def test_every_change_starts_a_fresh_window_and_back_is_always_allowed(trial, re
     ]
     logged = trial.team.ask("{ auditLog(first: 1) { nodes { action details } } }")["nodes"][0]
     assert (logged["action"], logged["details"]["from"]) == ("rollout.rolled_back", "split at 0.5%")
+    assert [
+        each["text"] for each in trial.team.json("alerts", "list")["alerts"] if each["kind"] == "rollback"
+    ] == ["Why not"] * 2
 
 
 def test_two_people_at_once_move_it_one_stage(trial):
@@ -192,12 +195,12 @@ def test_a_check_of_a_catalog_model_counts_only_at_the_same_url(trial, model, pr
 async def test_a_pass_stands_for_90_days_and_its_copy_of_the_key_is_erased(trial, duet_database_url):
     uid, database = trial.qualify()["uid"], Database(duet_database_url)
     async with database.transaction() as session:
-        agent, candidate = (
+        agent, upstreams = (
             await session.get(Agent, trial.uid),
-            await current_upstream(session, trial.uid, Arm.CANDIDATE),
+            (await upstreams_by_agent(session, [trial.uid]))[trial.uid],
         )
         later = [
-            await standing_of(session, agent, candidate, datetime.now(UTC) + timedelta(days))
+            await standing_of(session, agent, upstreams, datetime.now(UTC) + timedelta(days))
             for days in (89, 91)
         ]
         sides = (await sides_of(session, [uid]))[uid]
@@ -218,6 +221,42 @@ def test_another_model_returns_it_to_passthrough_and_another_price_restarts_the_
     assert (place(trial), trial.gate("errors")["candidate"]["sample"]) == (("SPLIT", 50), 0)
     trial.set_upstream("INCUMBENT", "another")
     assert (place(trial), trial.history()[0]["kind"]) == (("PASSTHROUGH", 0), "UPSTREAM_CHANGED")
+
+
+def test_a_query_value_that_is_hidden_but_may_pick_the_model_counts_and_a_rotated_key_does_not(trial):
+    def serve_from(endpoint, code):
+        trial.set_upstream(
+            "CANDIDATE", "cheap", url=f"{trial.provider.url}?ep={endpoint}1B2c3D4e5F6g7H8i9J0k&code={code}"
+        )
+        return place(trial)[0], standing(trial)
+
+    serve_from("a", "first-secret")
+    trial.qualify()
+    trial.move("split", 50)
+    assert serve_from("a", "second-secret") == ("SPLIT", "QUALIFIES")
+    assert serve_from("b", "second-secret") == ("PASSTHROUGH", "NOT_PROVEN")
+
+
+def test_a_pass_against_the_gateways_current_model_does_not_outlive_it(trial):
+    trial.qualify()
+    trial.set_upstream("INCUMBENT", "bigger")
+    assert standing(trial) == "NOT_PROVEN"
+
+
+async def test_a_rollback_waits_for_neither_a_stuck_writer_nor_an_edit_nor_an_advance(
+    trial, duet_database_url, refused
+):
+    trial.move("split", 50)
+    trial.talk(2)
+    database = Database(duet_database_url)
+    async with database.transaction() as session:
+        await lock(session, f"agent:{trial.team.uid}:{trial.name}")
+        await lock_traffic(session, trial.uid)
+        with refused("STALE_DATA"):
+            await asyncio.to_thread(trial.advance, "FULL")
+        await asyncio.to_thread(trial.advance, "PASSTHROUGH")
+    await database.close()
+    assert place(trial) == ("PASSTHROUGH", 0)
 
 
 def test_promoting_at_full_makes_the_candidate_the_current_model(trial, refused):
@@ -326,5 +365,5 @@ def test_status_and_the_live_view_show_the_gates(trial):
         "cost",
     )
     card = trial.command("rollout", "status").stdout
-    assert "━········░░░░░░░░" in card
+    assert "━······░░░░░░" in card
     assert "No hard limit is set" in card

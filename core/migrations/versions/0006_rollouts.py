@@ -106,11 +106,15 @@ def upgrade() -> None:
     op.add_column("rollouts", sa.Column("max_p95_ms", sa.Integer(), nullable=True))
     op.add_column("rulings", sa.Column("change", sa.BigInteger(), sa.Identity(always=False), nullable=False))
     op.create_index("rulings_agent_uid_change_idx", "rulings", ["agent_uid", "change"], unique=False)
+    op.add_column("upstreams", sa.Column("address", sa.Text()))
+    op.execute("UPDATE upstreams SET address = encode(sha256(convert_to(base_url, 'UTF8')), 'hex')")
+    op.alter_column("upstreams", "address", nullable=False)
     op.add_column("sides", sa.Column("own_model", sa.JSON(none_as_null=True), nullable=True))
 
 
 def downgrade() -> None:
     op.drop_column("sides", "own_model")
+    op.drop_column("upstreams", "address")
     op.drop_index("rulings_agent_uid_change_idx", table_name="rulings")
     op.drop_column("rulings", "change")
     op.drop_column("rollouts", "max_p95_ms")
