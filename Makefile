@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint schema benchmarks local-models
+.PHONY: install demo test lint schema benchmarks local-models local-traffic
 
 install: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
@@ -29,12 +29,17 @@ benchmarks: install
 	PYTHONPATH=tests $(BIN)/python benchmarks/check_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/start_up.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/traffic_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/judging_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/gateway/run.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --no-dev --group local-models
 	@exec $(BIN)/python examples/local-models/run.py
+
+local-traffic: $(UV)
+	@$(UV) sync --frozen --inexact --quiet --no-dev --group local-models
+	@exec $(BIN)/python examples/local-models/from_traffic.py
 
 $(UV):
 	@echo "Installing uv and the project's dependencies."

@@ -32,6 +32,8 @@ NEEDED_FILES = [
 START_SECONDS = 60
 STOP_SECONDS = 15
 LOAD_SECONDS = 300
+# Memory is reserved for all of it, and the tests are short. SmolLM2 takes up to 8,192.
+CONTEXT_TOKENS = 2048
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,14 @@ MODELS = (
 
 
 @contextmanager
-def serve_models(folder: Path) -> Iterator[str]:
+def serve_models(folder: Path, context_tokens: int = CONTEXT_TOKENS) -> Iterator[str]:
     """Yield the Chat Completions base URL, with every model loaded. `folder` keeps them between runs."""
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     print("Getting Ollama", flush=True)
     program = fetch([OLLAMA]) / "ollama"
     url = f"http://127.0.0.1:{free_port()}"
-    environment = private_environment(folder, url)
+    environment = private_environment(folder, url, context_tokens)
     log = folder / "ollama.log"
     with (
         run_server(program, environment, log) as server,
@@ -80,7 +82,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def private_environment(folder: Path, url: str) -> dict[str, str]:
+def private_environment(folder: Path, url: str, context_tokens: int) -> dict[str, str]:
     """Settings meant for an Ollama that the user already runs must not reach this one."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("OLLAMA_")}
     return inherited | {
@@ -91,7 +93,7 @@ def private_environment(folder: Path, url: str) -> dict[str, str]:
         # A check alternates between the models, so neither may be unloaded.
         "OLLAMA_KEEP_ALIVE": "-1",
         "OLLAMA_MAX_LOADED_MODELS": str(len(MODELS)),
-        "OLLAMA_CONTEXT_LENGTH": "2048",  # Memory is reserved for all of it, and the tests are short.
+        "OLLAMA_CONTEXT_LENGTH": str(context_tokens),
     }
 
 
