@@ -30,7 +30,10 @@ benchmarks: install
 	PYTHONPATH=tests $(BIN)/python benchmarks/start_up.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/traffic_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/judging_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/coverage_pairs.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/gateway/run.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/gates_speed.py
+	$(BIN)/python benchmarks/gate_statistics.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)
