@@ -143,6 +143,16 @@ def test_a_backfill_gives_back_what_code_decided_and_has_nothing_to_do_twice(sho
     assert (again["status"], again["reservation"], asked(shop)) == ("FINISHED", None, [0, 1])
 
 
+def test_a_backfill_of_many_batches_asks_about_each_conversation_once(shop):
+    shop.choose_judge(None)
+    shop.send(*(talk(f"c{n}", question=f"Hi {n}") for n in range(650)))
+    eventually(lambda: shop.judging()["history"] == 650)
+    shop.choose_judge(shop.judge_model)
+    add_signal(shop, "Leaving", question=LEAVING)
+    line = run(shop, "BACKFILL", signal="Leaving")["reservation"]
+    assert (line["reserved"], line["used"], asked(shop)) == (650, 650, list(range(650)))
+
+
 def test_a_backfill_takes_history_and_leaves_what_waits_for_the_judge(shop):
     shop.choose_judge(None)
     shop.send(talk("history", question="Bye 0"))
