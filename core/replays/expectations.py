@@ -85,7 +85,9 @@ def _omission(
     if missing:
         # The near miss says most, and would be lost behind a long run of lookups.
         made = ", ".join(map(_show, [call for call in calls if call.name == missing.tool] or calls))
-        return f"The agent did not call {_describe(missing)}.", f"It called {clip(made)}." if made else said
+        enough = " often enough" if any(is_call(call, missing) for call in calls) else ""
+        done = f"It called {clip(made)}." if made else said
+        return f"The agent did not call {_describe(missing)}{enough}.", done
     return None
 
 

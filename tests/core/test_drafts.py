@@ -136,7 +136,9 @@ def test_one_that_changes_nothing_forbids_changes_and_can_test_the_lookup_that_i
     assert "made 0 tool calls" in verdict(usual.expect)
     assert verdict(usual.expect, ("search", {})) is None
     assert verdict(lookup.expect, ("lookup", {"id": "A1"})) is None
-    assert "did not call lookup" in verdict(lookup.expect, ("lookup", {"id": "A2"}))
+    assert 'did not call lookup with {"id": "A1"}. It called' in verdict(
+        lookup.expect, ("lookup", {"id": "A2"})
+    )
 
 
 def test_no_test_is_made_that_could_not_fail():
@@ -167,7 +169,7 @@ def test_calls_that_fit_several_patterns_are_paired_off_in_whatever_order_they_c
     }
     made = [("refund", {"id": each}) for each in ("A1", "C3", "B2")]
     assert verdict([Expectation(only_calls=only)], *made[::order]) is None
-    assert "did not call" in verdict([Expectation(only_calls=only)], *made[:1])
+    assert "often enough. It called" in verdict([Expectation(only_calls=only)], *made[:1])
 
 
 @needs_samples
