@@ -86,11 +86,10 @@ async def store_records(
         await copy_rows(
             session, ShadowCall, shadow_rows := [_shadow_row(read, merger) for read in new_shadows]
         )
-        calls = [
-            row | {"silent_ms": read.record.silent_ms}
-            for row, read in zip(request_rows, new_requests, strict=True)
-        ]
-        await tally_requests(rows, calls, shadow_rows, now)
+        # Only the gates read this, so it has no column.
+        for row, read in zip(request_rows, new_requests, strict=True):
+            row["silent_ms"] = read.record.silent_ms
+        await tally_requests(rows, request_rows, shadow_rows, now)
         await _redact_shadows_again(session, agent_uid, redactor, labelled)
 
 
