@@ -20,13 +20,14 @@ def folder(tmp_path):
 
 def test_a_restart_keeps_the_data_and_finishes_the_check_it_interrupted(folder, provider):
     released = threading.Event()
-    with up(folder, GEMINI_API_KEY="never-sent") as first:
+    # The other known providers have a list of models, which the server would go and read.
+    with up(folder, ANTHROPIC_API_KEY="never-sent") as first:
         credentials = folder / "credentials.json"
         assert stat.S_IMODE(credentials.stat().st_mode) == 0o600
         assert set(json.loads(credentials.read_text())) == {"url", "api_key"}
         assert first.facts["sign_in_url"].startswith(first.url)
         providers = first.operator.ask("{ providers { nodes { name isOn } } }")["nodes"]
-        assert [each["name"] for each in providers if each["isOn"]] == ["google"]
+        assert [each["name"] for each in providers if each["isOn"]] == ["anthropic"]
 
         name = first.operator.add_model(provider, held_until(released, "Yes."), apiKey="sk-kept")
         first.operator.apply(name)
