@@ -30,6 +30,7 @@ ENUMS = {
     "allowance",
     "contract",
     "kind",
+    "listFormat",
     "origin",
     "outcome",
     "role",

@@ -9,6 +9,8 @@ import structlog
 
 from ..core.alerts.delivery import deliver, give_up_delivery
 from ..core.alerts.dispatch import DeliveryDue
+from ..core.catalog.admission import ModelReleased
+from ..core.catalog.discovery import ShutdownsAnnounced
 from ..core.checks.checks import CHECK, CheckStarted
 from ..core.checks.comparisons import COMPARISON, ComparisonStarted
 from ..core.conversations.connections import SyncDue
@@ -25,6 +27,8 @@ from ..core.graders.gradings import fail_grading, run_grading
 from ..core.graders.in_code import ConversationsEnded, grade_in_code
 from ..core.kit.outbox import Event
 from ..core.kit.runtime import Runtime
+from ..core.releases.alerts import announce_shutdowns
+from ..core.releases.checking import ReleaseCheckDue, check_release, pass_over, queue_release_checks
 from ..core.replays.runner import play_run
 from ..core.replays.runs import fail_run
 from ..core.rollouts.recounting import drop_old_tallies
@@ -92,6 +96,13 @@ _ALL: list[Listener[Any]] = [
         lambda runtime, event: advance_candidate_check(runtime, event.uid),
         lambda runtime, event, cause: stop_candidate_check(runtime, event.uid, cause),
     ),
+    Listener(ModelReleased, lambda runtime, event: queue_release_checks(runtime, event.model_uid), _log),
+    Listener(
+        ReleaseCheckDue,
+        lambda runtime, event: check_release(runtime, event.uid),
+        lambda runtime, event, cause: pass_over(runtime, event.uid, cause),
+    ),
+    Listener(ShutdownsAnnounced, lambda runtime, _: announce_shutdowns(runtime), _log),
     Listener(SyncDue, lambda runtime, event: sync(runtime, _importers().connectors, event), end_sync),
     Listener(DeliveryDue, lambda runtime, event: deliver(runtime, _channel_types(), event), give_up_delivery),
     Listener(SweepDue, _sweep, _log),

@@ -7,10 +7,13 @@ from time import monotonic
 
 import structlog
 
+from ..core.catalog.discovery import read_due_lists
+from ..core.catalog.repricing import refresh_prices
 from ..core.findings.backlog import wake_due
 from ..core.kit.outbox import Queue
 from ..core.kit.runtime import Runtime
 from ..core.kit.settings import Settings
+from ..core.releases.alerts import announce_shutdowns
 from ..core.rollouts.limits import look_at_limits
 from ..core.rollouts.recounting import recount_splits
 
@@ -19,7 +22,7 @@ log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class Look:
-    run: Callable[[Runtime], Awaitable[None]]
+    run: Callable[[Runtime], Awaitable[object]]
     every_seconds: float
     queue: Queue
     """The workers that take this queue are the ones that look."""
@@ -30,6 +33,10 @@ def schedule(settings: Settings) -> list[Look]:
         Look(wake_due, 1, Queue.BULK),
         Look(recount_splits, 0.5, Queue.BULK),
         Look(look_at_limits, settings.limit_seconds, Queue.INTERACTIVE),
+        Look(read_due_lists, 30, Queue.BULK),
+        Look(refresh_prices, 3600, Queue.BULK),
+        # For an agent that takes up a model whose shutdown is already known.
+        Look(announce_shutdowns, 300, Queue.BULK),
     ]
 
 

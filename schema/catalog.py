@@ -11,7 +11,7 @@ from strawberry import ID
 
 from ..core.catalog import admission, models, prices, providers, roles, tables
 from ..core.catalog.known import KNOWN_BY_URL
-from ..core.catalog.tables import ModelRole, PriceOrigin
+from ..core.catalog.tables import ListFormat, ModelRole, PriceOrigin
 from ..core.kit.database import Session
 from ..core.kit.paging import Window
 from ..core.workspaces.callers import Caller
@@ -21,6 +21,7 @@ from .refusals import Refusal, refusable
 
 strawberry.enum(PriceOrigin)
 strawberry.enum(ModelRole)
+strawberry.enum(ListFormat, description="Whose API a provider's list of models follows. `NONE` is not read.")
 
 
 @strawberry.type(description="Dollars per million tokens. A cache rate that is null is billed as input.")
@@ -59,6 +60,12 @@ class Provider:
     key_variable: str | None = strawberry.field(description="The variable that switches a known provider on.")
     concurrency: int
     timeout_seconds: int
+    list_format: ListFormat
+    list_read_at: datetime | None = strawberry.field(description="When its list was last read whole.")
+    list_failed_at: datetime | None = strawberry.field(
+        description="Set while the latest reading is a failure."
+    )
+    list_error: str | None
 
     @classmethod
     def of(cls, row: tables.Provider) -> Self:
@@ -72,6 +79,10 @@ class Provider:
             key_variable=known.key_variables[0] if known else None,
             concurrency=row.concurrency,
             timeout_seconds=row.timeout_seconds,
+            list_format=providers.list_format_of(row),
+            list_read_at=row.list_read_at,
+            list_failed_at=row.list_failed_at,
+            list_error=row.list_error,
         )
 
 
@@ -152,9 +163,12 @@ class ProviderSettingsInput:
     api_key: str | None = None
     concurrency: int | None = strawberry.field(default=None, description="Calls at once, over all workers.")
     timeout_seconds: int | None = None
+    list_format: ListFormat | None = None
 
     def value(self) -> providers.ProviderSettings:
-        return providers.ProviderSettings(self.api_key, self.concurrency, self.timeout_seconds)
+        return providers.ProviderSettings(
+            self.api_key, self.concurrency, self.timeout_seconds, self.list_format
+        )
 
 
 @strawberry.input

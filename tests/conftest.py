@@ -13,6 +13,7 @@ from duet_machines.core.kit.runtime import Runtime
 from duet_machines.core.kit.settings import Settings
 from duet_machines.core.migrations.migrate import migrate
 from support import product
+from support.direct import direct_duet
 from support.gateway import Connected
 from support.provider import host_providers
 from support.receivers import Receivers, serve_mail
@@ -157,16 +158,28 @@ def refused():
     return expect
 
 
+async def migrated_database(stores):
+    url = await stores.new_database()
+    database = Database(url)
+    await migrate(database)
+    await database.close()
+    return url
+
+
 @pytest.fixture(scope="session")
 def migrated_url(stores):
-    async def create():
-        url = await stores.new_database()
-        database = Database(url)
-        await migrate(database)
-        await database.close()
-        return url
+    return asyncio.run(migrated_database(stores))
 
-    return asyncio.run(create())
+
+@pytest.fixture(scope="session")
+def direct_url(stores):
+    return asyncio.run(migrated_database(stores))
+
+
+@pytest.fixture
+async def direct(settings, direct_url, provider_host):
+    async with direct_duet(settings, direct_url, provider_host) as made:
+        yield made
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import click
 from ..duetmachines import PAGE_INFO, REFUSAL, Client, Failure, describe_problem
 from ..options import agent_option, json_option, key_option, yes_option
 from ..output import moment, remark, show, table, words
+from .releases import WARNINGS, describe_warning
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
 SECTIONS = ("tests", "graders", "signals", "outcomes")
@@ -82,14 +83,18 @@ def list_agents() -> None:
     document = f"""query($after: String) {{ agents(after: $after) {{
       nodes {{ uid name kind liveConfiguration {{ {CONFIGURATION} }} tests(first: 0) {{ totalCount }} }}
       {PAGE_INFO} }} }}"""
-    found = [
-        agent | {"tests": agent["tests"]["totalCount"]} for agent in Client.from_environment().each(document)
-    ]
+    client = Client.from_environment()
+    found = [agent | {"tests": agent["tests"]["totalCount"]} for agent in client.each(document)]
+    warnings = list(client.each(WARNINGS))
     rows = [
         [a["name"], a["uid"], words(a["kind"]), _runs_on(a["liveConfiguration"]), a["tests"]] for a in found
     ]
     empty = "There are no agents yet. See `duetmachines apply`."
-    show({"agents": found}, table(["Agent", "Uid", "Kind", "Runs on", ">Tests"], rows, empty=empty))
+    show(
+        {"agents": found, "shutdowns": warnings},
+        table(["Agent", "Uid", "Kind", "Runs on", ">Tests"], rows, empty=empty),
+        *(f"Warning: {describe_warning(warning)}" for warning in warnings),
+    )
 
 
 @agents.command("create")

@@ -4,16 +4,21 @@ from typing import Any
 
 import click
 
-from ..duetmachines import PAGE_INFO, REFUSAL, Client
+from ..duetmachines import PAGE_INFO, REFUSAL, Client, Failure
 from ..options import json_option, key_option, price_option
-from ..output import moment, remark, show, table
+from ..output import moment, remark, show, table, tell
 
-MODEL = """uid name servedAs probedAt provider { name }
-  listPrice { origin effectiveAt tiers { aboveInputTokens input cachedInput output } }"""
+TIER = "aboveInputTokens input cachedInput output"
+PRICE = f"origin effectiveAt tiers {{ {TIER} }}"
+MODEL = f"uid name servedAs probedAt provider {{ name }} listPrice {{ {PRICE} }}"
 CATALOG = f"query($after: String) {{ models(after: $after) {{ nodes {{ {MODEL} }} {PAGE_INFO} }} }}"
-PROVIDER = "uid name baseUrl isOn hasStoredKey keyVariable concurrency timeoutSeconds"
+PROVIDER = """uid name baseUrl isOn hasStoredKey keyVariable concurrency timeoutSeconds
+  listFormat listReadAt listFailedAt listError"""
+PROVIDERS = f"query($after: String) {{ providers(after: $after) {{ nodes {{ {PROVIDER} }} {PAGE_INFO} }} }}"
+LIST_FORMATS = ("openai", "google", "together", "together_v1", "none")
+NO_LISTS = "No provider that is on has a list to read. See `duetmachines providers list`."
 ROLES = ("judge", "simulator", "verifier")
-# The server bounds the probe by the provider's timeout. This only has to outlast it.
+# The server bounds the probe, and the reading of a list, by the provider's timeout. This only has to outlast it.
 PROBE_SECONDS = 3600
 
 concurrency_option = click.option(
@@ -55,7 +60,10 @@ def add_command(
     timeout: int | None,
     skip_tool_probe: bool,
 ) -> None:
-    """Add a model, or update the one of that name."""
+    """Add a model, or update the one of that name. For one in `models listed`, the name is enough.
+
+    A new model is a release, and every agent that watches releases is checked on it.
+    """
     client = Client.from_environment()
     before = {each["name"]: each["uid"] for each in client.each(CATALOG)}
     if not skip_tool_probe:
@@ -110,6 +118,56 @@ def list_models() -> None:
     )
 
 
+@models.command()
+@json_option
+def listed() -> None:
+    """List the models that providers offer and the catalog does not hold yet."""
+    document = f"""query($after: String) {{ listedModels(after: $after) {{
+      nodes {{ name providerName firstSeenAt lastSeenAt shutdownDate price {{ {TIER} }} }} {PAGE_INFO} }} }}"""
+    client = Client.from_environment()
+    found = list(client.each(document))
+    try:
+        lists = [p for p in client.each(PROVIDERS) if p["isOn"] and p["listFormat"] != "NONE"]
+        state = [_describe_list(provider) for provider in lists] or [NO_LISTS]
+    except Failure as failure:
+        if failure.code != "FORBIDDEN":
+            raise
+        lists, state = None, [f"Last read {moment(max(m['lastSeenAt'] for m in found))}."] if found else []
+    rows = [
+        [
+            m["name"],
+            m["providerName"] or "",
+            m["firstSeenAt"][:10],
+            m["shutdownDate"] or "",
+            _tiers([m["price"]]) if m["price"] else "",
+        ]
+        for m in found
+    ]
+    headings = ["Model", "Provider", "First seen", "Shutdown", "$ per million: in, cached, out"]
+    advice = ["None can be checked until the operator runs `duetmachines models add NAME`."] if found else []
+    empty = "No provider is known to list a model that the catalog lacks."
+    show({"models": found, "providers": lists}, table(headings, rows, empty=empty), *advice, *state)
+
+
+@models.command()
+@click.option("--provider", help="Read only this provider's list, by its name or base URL.")
+@json_option
+def refresh(provider: str | None) -> None:
+    """Read providers' lists now, and bring published prices up to date."""
+    document = f"""mutation($provider: String) {{ refreshCatalog(provider: $provider) {{
+      ... on CatalogRefresh {{ providers {{ {PROVIDER} }}
+        priceChanges {{ model {{ {MODEL} }} before {{ {PRICE} }} after {{ {PRICE} }} }} }} {REFUSAL} }} }}"""
+    refreshed = Client.from_environment().ask(document, {"provider": provider}, PROBE_SECONDS)
+    lists = refreshed["providers"]
+    lines = [_describe_list(each) for each in lists if not each["listError"]] if lists else [NO_LISTS]
+    lines += [_describe_change(each) for each in refreshed["priceChanges"]] or ["No published price changed."]
+    if failed := [_describe_list(each) for each in lists if each["listError"]]:
+        tell(*lines)
+        remedy = "Nothing was removed. Check the key and the list format, with `duetmachines providers set`."
+        raise Failure("CONNECTION_FAILED", " ".join(failed), remedy)
+    show(refreshed, *lines)
+
+
 @models.command("remove")
 @click.argument("name")
 @json_option
@@ -148,10 +206,7 @@ def providers() -> None:
 @json_option
 def list_providers() -> None:
     """List providers, and whether each is on."""
-    document = (
-        f"query($after: String) {{ providers(after: $after) {{ nodes {{ {PROVIDER} }} {PAGE_INFO} }} }}"
-    )
-    found = list(Client.from_environment().each(document))
+    found = list(Client.from_environment().each(PROVIDERS))
     show({"providers": found}, _providers_table(found))
 
 
@@ -160,12 +215,24 @@ def list_providers() -> None:
 @key_option
 @concurrency_option
 @timeout_option
+@click.option(
+    "--list-format",
+    type=click.Choice(LIST_FORMATS),
+    help="Whose API its list of models follows. With none, no list is read.",
+)
 @json_option
-def set_provider(provider: str, api_key: str | None, concurrency: int | None, timeout: int | None) -> None:
-    """Change a provider's key or limits. PROVIDER is its name or its base URL."""
+def set_provider(
+    provider: str, api_key: str | None, concurrency: int | None, timeout: int | None, list_format: str | None
+) -> None:
+    """Change a provider's key, limits or list format. PROVIDER is its name or its base URL."""
     document = f"""mutation($provider: String!, $settings: ProviderSettingsInput!) {{
       updateProvider(provider: $provider, settings: $settings) {{ ... on Provider {{ {PROVIDER} }} {REFUSAL} }} }}"""
-    settings = {"apiKey": api_key, "concurrency": concurrency, "timeoutSeconds": timeout}
+    settings = {
+        "apiKey": api_key,
+        "concurrency": concurrency,
+        "timeoutSeconds": timeout,
+        "listFormat": list_format and list_format.upper(),
+    }
     changed = Client.from_environment().ask(document, {"provider": provider, "settings": settings})
     show({"provider": changed}, _providers_table([changed]))
 
@@ -177,17 +244,32 @@ def _providers_table(found: list[dict[str, Any]]) -> Any:
             "on" if p["isOn"] else f"off: set {p['keyVariable']}",
             p["concurrency"],
             f"{p['timeoutSeconds']} s",
+            p["listFormat"].lower() + (", failing" if p["listError"] else ""),
         ]
         for p in found
     ]
-    return table(["Provider", "State", ">Concurrency", ">Timeout"], rows)
+    return table(["Provider", "State", ">Concurrency", ">Timeout", "List"], rows)
+
+
+def _describe_list(provider: dict[str, Any]) -> str:
+    read = f"read {moment(provider['listReadAt'])}" if provider["listReadAt"] else "not read yet"
+    failure = f" The try at {moment(provider['listFailedAt'])} failed. {provider['listError']}"
+    return f"{provider['name']}: {read}.{failure if provider['listError'] else ''}"
+
+
+def _describe_change(change: dict[str, Any]) -> str:
+    model, before = change["model"], _tiers(change["before"]["tiers"]) if change["before"] else "unknown"
+    outranked = " Your own price still applies." if model["listPrice"]["origin"] == "OPERATOR" else ""
+    return f"The published price of {model['name']} is {_tiers(change['after']['tiers'])} (was {before}).{outranked}"
 
 
 def _price(model: dict[str, Any]) -> str:
-    if not model["listPrice"]:
-        return "unknown"
+    return _tiers(model["listPrice"]["tiers"]) if model["listPrice"] else "unknown"
+
+
+def _tiers(tiers: list[dict[str, Any]]) -> str:
     return "; ".join(
         (f"above {tier['aboveInputTokens']:,} tokens " if tier["aboveInputTokens"] else "")
         + f"{tier['input']}, {tier['cachedInput'] or tier['input']}, {tier['output']}"
-        for tier in model["listPrice"]["tiers"]
+        for tier in tiers
     )

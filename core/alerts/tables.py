@@ -13,6 +13,7 @@ class AlertKind(StrEnum):
     ROLLBACK = "rollback"
     STALE_DATA = "stale_data"
     REQUEST_LOG = "request_log"
+    SHUTDOWN = "shutdown"
     TEST = "test"
 
 

@@ -1,4 +1,4 @@
-"""Adding a model to the catalog. Adding a name again updates it."""
+"""Adding a model to the catalog, which is its release. Adding a name again updates it, and releases nothing."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
@@ -9,6 +9,7 @@ from sqlalchemy import select
 from ..chat.client import ChatClient
 from ..chat.endpoints import base_url
 from ..chat.pricing import Price
+from ..kit import outbox
 from ..kit.addresses import parse_url
 from ..kit.database import Session, lock, new_uid
 from ..kit.refusals import invalid
@@ -18,12 +19,18 @@ from ..kit.text import checked_name
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from .known import KNOWN_PROVIDERS
+from .listed import providers_listing
 from .models import endpoint_at, find_model
 from .prices import add_prices, price_at, price_histories
 from .probe import probe_tools
 from .providers import ProviderSettings, get_provider, is_on, key_of, new_provider
 from .published import published_prices
+from .repricing import follow_published
 from .tables import Model, PriceOrigin, Provider
+
+
+class ModelReleased(outbox.Event, frozen=True):
+    model_uid: str
 
 
 @dataclass(frozen=True)
@@ -60,21 +67,18 @@ async def admit_model(runtime: Runtime, caller: Caller, request: ModelRequest, n
     async with runtime.database.transaction() as session:
         await lock(session, "catalog")
         provider = await _provider_at(session, url) or provider
-        request.settings.apply_limits(provider)
+        await request.settings.apply(session, provider)
         session.add(provider)
         model = await _model_at(session, provider, name, served_as, now)
         if new_key:
             _keep_key(provider, model, new_key, runtime.sealer)
         if not request.skip_tool_probe:
             model.probed_at = now
-        await add_prices(session, model.uid, PriceOrigin.PUBLISHED, published)
-        # A published price may have been corrected under its old date. That too applies from now on.
-        in_force = published.get(max((start for start in published if start <= now), default=now))
+        await follow_published(session, model, published, now)
         history = (await price_histories(session, [model.uid]))[model.uid]
-        for origin, price in ((PriceOrigin.PUBLISHED, in_force), (PriceOrigin.OPERATOR, request.price)):
-            listed = price_at([entry for entry in history if entry.origin is origin], now)
-            if price and not (listed and listed.price == price):
-                await add_prices(session, model.uid, origin, {now: price})
+        own = price_at([entry for entry in history if entry.origin is PriceOrigin.OPERATOR], now)
+        if request.price and not (own and own.price == request.price):
+            await add_prices(session, model.uid, PriceOrigin.OPERATOR, {now: request.price})
         details = {"name": name, "provider": provider.name, "probed": not request.skip_tool_probe}
         audit.record(session, caller, "model.updated" if current else "model.added", model.uid, details, now)
         return model
@@ -89,6 +93,9 @@ async def _choose_url(session: Session, request: ModelRequest, current: Model | 
         return (await get_provider(session, request.provider)).base_url
     if current:
         return (await session.get_one(Provider, current.provider_uid)).base_url
+    for provider in await providers_listing(session, served_as):
+        if is_on(provider):
+            return provider.base_url
     for known in KNOWN_PROVIDERS:
         if not is_on(await get_provider(session, known.name)):
             continue
@@ -124,6 +131,7 @@ async def _model_at(session: Session, provider: Provider, name: str, served_as: 
     )
     session.add(model)
     await session.flush()
+    await outbox.emit(session, ModelReleased(model.uid), key=model.uid, queue=outbox.Queue.BULK, run_at=now)
     return model
 
 

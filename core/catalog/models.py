@@ -1,5 +1,6 @@
 """Finding catalog models, and turning one into an endpoint to call."""
 
+import shlex
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -14,6 +15,7 @@ from ..kit.sealing import Sealer
 from ..kit.text import tidy
 from ..workspaces import audit
 from ..workspaces.callers import Caller
+from .listed import is_awaiting_admission
 from .prices import price_at, price_histories
 from .providers import key_of
 from .tables import Model, Provider
@@ -28,6 +30,13 @@ async def find_model(session: Session, name: str) -> Model | None:
 async def get_model(session: Session, name: str) -> Model:
     if model := await find_model(session, name):
         return model
+    if await is_awaiting_admission(session, tidy(name)):
+        raise Refusal(
+            RefusalCode.MODEL_NOT_IN_CATALOG,
+            f"The model {tidy(name)!r} is on its provider's list but not in the catalog, "
+            "so it cannot be checked or used until it is added.",
+            f"The operator adds it with `duetmachines models add {shlex.quote(tidy(name))}`.",
+        )
     names = await session.scalars(select(Model.name).where(IN_CATALOG))
     raise Refusal(
         RefusalCode.MODEL_NOT_IN_CATALOG,

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 from yarl import URL
 
 from ..chat.endpoints import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT_SECONDS
-from ..kit.database import Session, new_uid
+from ..kit.database import Session, lock, new_uid
 from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode, invalid, suggestion
 from ..kit.sealing import Sealer, checked_key
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from .known import KNOWN_BY_URL, KNOWN_PROVIDERS
-from .tables import Provider
+from .tables import ListedModel, ListFormat, Provider
 
 MAX_CONCURRENCY = 1000
 MAX_TIMEOUT_SECONDS = 3600
@@ -29,6 +29,7 @@ class ProviderSettings:
     key: str | None = field(default=None, repr=False)
     concurrency: int | None = None
     timeout_seconds: int | None = None
+    list_format: ListFormat | None = None
 
     def __post_init__(self) -> None:
         for what, value, most in (
@@ -38,9 +39,17 @@ class ProviderSettings:
             if value is not None and not 1 <= value <= most:
                 raise invalid(f"A provider's {what} cannot be {value}.", f"Give a number from 1 to {most}.")
 
-    def apply_limits(self, provider: Provider) -> None:
+    async def apply(self, session: Session, provider: Provider) -> None:
+        """All but the key, which may turn out to be one model's. The caller holds the catalog's lock."""
         provider.concurrency = self.concurrency or provider.concurrency
         provider.timeout_seconds = self.timeout_seconds or provider.timeout_seconds
+        if self.list_format in {None, list_format_of(provider)}:
+            return
+        provider.list_format, provider.list_due_at = self.list_format, None
+        provider.list_error = provider.list_failed_at = None
+        if self.list_format is ListFormat.NONE:
+            provider.list_read_at = None
+            await session.execute(delete(ListedModel).where(ListedModel.provider_uid == provider.uid))
 
 
 def new_provider(base_url: str, now: datetime) -> Provider:
@@ -70,6 +79,16 @@ async def add_known_providers(session: Session, now: datetime) -> None:
 def is_on(provider: Provider) -> bool:
     known = KNOWN_BY_URL.get(provider.base_url)
     return known is None or bool(provider.sealed_key or known.key)
+
+
+def list_format_of(provider: Provider) -> ListFormat:
+    known = KNOWN_BY_URL.get(provider.base_url)
+    return provider.list_format or (known.list_format if known else ListFormat.NONE)
+
+
+def public_name(provider: Provider) -> str | None:
+    """Any other provider is named by its URL, which is for the operator's eyes."""
+    return provider.name if provider.base_url in KNOWN_BY_URL else None
 
 
 def key_of(provider: Provider, sealer: Sealer) -> str | None:
@@ -108,14 +127,17 @@ async def update_provider(
     now: datetime,
 ) -> Provider:
     caller.require_operator("change providers")
+    await lock(session, "catalog")
     provider = await get_provider(session, reference)
-    settings.apply_limits(provider)
+    await settings.apply(session, provider)
     if settings.key is not None:
         provider.sealed_key = sealer.seal(checked_key(settings.key))
+        provider.list_due_at = None
     details = {
         "name": provider.name,
         "concurrency": provider.concurrency,
         "timeout_seconds": provider.timeout_seconds,
+        "list_format": list_format_of(provider),
         "key_replaced": settings.key is not None,
     }
     audit.record(session, caller, "provider.updated", provider.uid, details, now)

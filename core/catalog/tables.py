@@ -1,10 +1,10 @@
 """The catalog belongs to the operator and is shared by every workspace."""
 
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 from enum import StrEnum
 
-from sqlalchemy import BigInteger, ForeignKey, Identity, Index, text
+from sqlalchemy import BigInteger, ForeignKey, Identity, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ..kit.database import Base, Row
@@ -21,6 +21,14 @@ class ModelRole(StrEnum):
     VERIFIER = "verifier"
 
 
+class ListFormat(StrEnum):
+    NONE = "none"
+    OPENAI = "openai"
+    GOOGLE = "google"
+    TOGETHER = "together"
+    TOGETHER_V1 = "together_v1"
+
+
 class Provider(Row):
     __tablename__ = "providers"
 
@@ -29,6 +37,31 @@ class Provider(Row):
     sealed_key: Mapped[str | None]
     concurrency: Mapped[int]
     timeout_seconds: Mapped[int]
+    list_format: Mapped[ListFormat | None]
+    """The operator's choice. Without one, a provider known by name has its own, and any other has none."""
+    list_due_at: Mapped[datetime | None]
+    """None is at once."""
+    list_read_at: Mapped[datetime | None]
+    list_failed_at: Mapped[datetime | None]
+    list_error: Mapped[str | None]
+    """With `list_failed_at`, it is cleared by the next whole reading."""
+
+
+class ListedModel(Row):
+    """It stays when its provider stops listing it, as happens on the very day that its shutdown matters most."""
+
+    __tablename__ = "listed_models"
+    __table_args__ = (UniqueConstraint("provider_uid", "name"),)
+
+    provider_uid: Mapped[str] = mapped_column(ForeignKey("providers.uid"))
+    name: Mapped[str] = mapped_column(index=True)
+    is_offered: Mapped[bool]
+    """Whether it is on the latest list as a model that an agent could be moved to."""
+    last_seen_at: Mapped[datetime]
+    shutdown_date: Mapped[date | None]
+    input_rate: Mapped[Decimal | None]
+    cached_input_rate: Mapped[Decimal | None]
+    output_rate: Mapped[Decimal | None]
 
 
 class Model(Row):

@@ -48,6 +48,7 @@ NAMING_A_ROW = {
         "stressTestPreview": 'agent: "Own", configuration: "<configuration>"',
         "candidateCheck": 'uid: "<candidate check>"',
         "candidateCheckPreview": 'agent: "<agent>", model: "<model>"',
+        **dict.fromkeys(["releaseWatch", "releaseChecks", "shutdownWarnings"], 'agent: "<agent>"'),
         "alerts": 'agent: "<agent>"',
         "alert": 'uid: "<alert>"',
         "comparisonPreview": 'agent: "Own", configurations: ["<configuration>"]',
@@ -110,6 +111,7 @@ NAMING_A_ROW = {
         **dict.fromkeys(
             ["updateAlertChannel", "testAlertChannel", "removeAlertChannel"], 'channel: "<channel>"'
         ),
+        "setReleaseWatch": 'agent: "<agent>", isOn: true',
         "sendAlert": 'uid: "<alert>"',
         "revokeGatewayKey": 'uid: "<gateway key>"',
     },
@@ -133,6 +135,7 @@ NAMING_NONE = {
             "auditLog",
             "workspaces",
             "models",
+            "listedModels",
             "modelRoles",
             "providers",
             "usage",
@@ -153,6 +156,7 @@ NAMING_NONE = {
         "addModel": 'model: {name: "m", skipToolProbe: true}',
         "removeModel": 'name: "m"',
         "updateProvider": 'provider: "openai", settings: {}',
+        "refreshCatalog": "",
         "setModelRole": "role: JUDGE, model: null",
         "setPrivacy": "retention: {days: 1}",
         "setGatewayRateLimit": "requestsPerMinute: 1",

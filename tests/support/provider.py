@@ -112,8 +112,9 @@ class Provider:
         self.most_open_calls = 0
 
     async def answer(self, request):
-        if self.routes:
-            return await self.routes(request)
+        return await (self.routes or self.complete)(request)
+
+    async def complete(self, request):
         raw, headers = await request.read(), {k.lower(): v for k, v in request.headers.items()}
         call = Call(json.loads(raw.decode(errors="replace")), headers, request, raw)
         model = call.body.get("model")

@@ -1,0 +1,1 @@
+"""What becomes of an agent when a model is released or shut down."""
