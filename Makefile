@@ -34,6 +34,7 @@ benchmarks: install
 	PYTHONPATH=tests $(BIN)/python benchmarks/gateway/run.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/gates_speed.py
 	$(BIN)/python benchmarks/gate_statistics.py
+	$(BIN)/python benchmarks/verdicts/run.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)

@@ -24,6 +24,8 @@ class TestOutcome(StrEnum):
     NOT_COMPARED = "not_compared"
     HELD = "held"
     IMPROVED = "improved"
+    CLEARED = "cleared"
+    UNCLEARED = "uncleared"
 
 
 @dataclass(frozen=True)
@@ -40,8 +42,12 @@ class Tally:
         return self.passed + self.failed
 
     @property
+    def played_out(self) -> int:
+        return self.reached + self.not_reached
+
+    @property
     def played(self) -> int:
-        return self.reached + self.not_reached + self.broke
+        return self.played_out + self.broke
 
     @property
     def proportion(self) -> Proportion:
@@ -56,10 +62,12 @@ class Pair:
     candidate: Tally
 
     @property
+    def both_reached(self) -> bool:
+        return min(self.live.reached, self.candidate.reached) >= FEWEST_TO_COMPARE
+
+    @property
     def compared(self) -> bool:
-        return all(
-            side.reached >= FEWEST_TO_COMPARE and not side.broke for side in (self.live, self.candidate)
-        )
+        return self.both_reached and not (self.live.broke or self.candidate.broke)
 
     @property
     def p(self) -> Fraction | None:
