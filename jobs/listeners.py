@@ -13,6 +13,7 @@ from ..core.catalog.admission import ModelReleased
 from ..core.catalog.discovery import ShutdownsAnnounced
 from ..core.checks.checks import CHECK, CheckStarted
 from ..core.checks.comparisons import COMPARISON, ComparisonStarted
+from ..core.checks.rounds import DECISIVE_CHECK, DecisiveCheckStarted
 from ..core.conversations.connections import SyncDue
 from ..core.conversations.outcomes import MappingsChanged
 from ..core.conversations.privacy import SweepDue
@@ -30,7 +31,7 @@ from ..core.kit.runtime import Runtime
 from ..core.releases.alerts import announce_shutdowns
 from ..core.releases.checking import ReleaseCheckDue, check_release, pass_over, queue_release_checks
 from ..core.replays.runner import play_run
-from ..core.replays.runs import fail_run
+from ..core.replays.runs import RunStarted, fail_run
 from ..core.rollouts.recounting import drop_old_tallies
 from ..core.rollouts.requests import drop_old_text
 from ..core.workflows.candidate_checks import CandidateCheckStarted
@@ -50,9 +51,7 @@ class Listener(Generic[E]):
     """Told why the job cannot be done, so that nobody is left waiting for it."""
 
 
-async def _fail_run(
-    runtime: Runtime, event: CheckStarted | ComparisonStarted | BuildStarted | StressStarted, cause: str
-) -> None:
+async def _fail_run(runtime: Runtime, event: RunStarted, cause: str) -> None:
     async with runtime.database.transaction() as session:
         await fail_run(session, event.run_uid, cause, runtime.clock())
 
@@ -83,6 +82,11 @@ _channel_types = cache(load_channel_types)
 
 _ALL: list[Listener[Any]] = [
     Listener(CheckStarted, lambda runtime, event: play_run(runtime, CHECK, event.run_uid), _fail_run),
+    Listener(
+        DecisiveCheckStarted,
+        lambda runtime, event: play_run(runtime, DECISIVE_CHECK, event.run_uid),
+        _fail_run,
+    ),
     Listener(
         ComparisonStarted, lambda runtime, event: play_run(runtime, COMPARISON, event.run_uid), _fail_run
     ),

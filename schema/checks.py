@@ -10,17 +10,20 @@ import strawberry
 from strawberry import ID
 
 from ..core.agents.tables import Agent
-from ..core.checks import checks, measures, opportunity, reports, tables
+from ..core.checks import checks, measures, offers, opportunity, reasons, reports, tables
+from ..core.checks.decisive import Evidence
 from ..core.checks.verdict import TestOutcome, Verdict
 from ..core.conversations.spend import Spend, spend_of
 from ..core.kit.clock import Clock
 from ..core.kit.database import Session
 from ..core.kit.paging import Window, page_of_list
 from ..core.replays.runs import cancel_run
+from ..core.rollouts import rechecks
 from ..core.workspaces.callers import Caller, owned, owned_by_uid
 from .configurations import Configuration, ConfigurationResult
 from .context import Info
 from .coverage import Coverage, coverage_of_check
+from .decisive import Decisive, DecisiveInput, DecisiveOffer, terms_of
 from .limits import HEAVY, PREVIEW
 from .paging import FIRST, Connection, connection
 from .refusals import Refusal, refusable
@@ -28,7 +31,11 @@ from .replays import Test, load_test
 from .runs import Preview, PreviewResult, Run, Side, SideResult, run_fields, watch_run
 
 strawberry.enum(Verdict)
-strawberry.enum(TestOutcome, description="`DROPPED` is a fall too small to be significant.")
+strawberry.enum(
+    TestOutcome,
+    description="`DROPPED` is a fall too small to be significant. A decisive check has `CLEARED` for a test that is "
+    "shown not to have collapsed, and `UNCLEARED` for one that is not, in place of `DROPPED`, `HELD` and `IMPROVED`.",
+)
 
 
 @strawberry.type(description="One test in a check. It is provisional until the check has its verdict.")
@@ -36,10 +43,14 @@ class CheckedTest:
     name: str
     outcome: TestOutcome
     p: float | None = strawberry.field(
-        description="One-sided Fisher exact. Null when the test was not compared."
+        description="One-sided Fisher exact or, in a decisive check, anytime-valid and corrected for the number of "
+        "tests. Null when the test was not compared."
     )
     live: SideResult
     candidate: SideResult
+    flaky_on_live: bool = strawberry.field(
+        description="Live passed some of its replays here, and not others."
+    )
     explanation: str | None
     test_uid: strawberry.Private[str]
 
@@ -48,8 +59,9 @@ class CheckedTest:
         live, candidate = result.sides
         return cls(
             name=result.name,
-            outcome=result.pair.outcome,
-            p=None if result.pair.p is None else float(result.pair.p),
+            outcome=result.outcome,
+            p=result.p,
+            flaky_on_live=result.flaky_on_live,
             live=SideResult.of(live),
             candidate=SideResult.of(candidate),
             explanation=result.explanation,
@@ -73,17 +85,36 @@ class ProjectedSavings:
 @strawberry.type(description="Whether an agent can switch from its live model to a candidate.")
 class Check(Run):
     verdict: Verdict | None = strawberry.field(description="Null unless the check finished.")
+    continues_uid: ID | None = strawberry.field(
+        description="The inconclusive check that it was started from."
+    )
+    shortlist_uid: ID | None
     left_out_uids: strawberry.Private[list[str]]
+    evidence: strawberry.Private[Evidence | None]
 
     @classmethod
     def of(cls, row: tables.Check) -> Self:
-        return cls(**run_fields(row), verdict=row.verdict, left_out_uids=row.left_out_test_uids)
+        own = {name: getattr(row, name) for name in ("verdict", "continues_uid", "shortlist_uid", "evidence")}
+        return cls(**run_fields(row), **own, left_out_uids=row.left_out_test_uids)
+
+    @strawberry.field(description="Null for an ordinary check. It changes as each round is completed.")
+    def decisive(self) -> Decisive | None:
+        return Decisive.of(self.evidence) if self.evidence else None
+
+    @strawberry.field(description="An inconclusive check's next step: see `continueCheck`.", metadata=HEAVY)
+    async def decisive_offer(self, info: Info) -> DecisiveOffer | None:
+        offer = offers.decisive_offer(self.verdict, await self.report(info))
+        return DecisiveOffer(**vars(offer)) if offer else None
+
+    @strawberry.field(description="It did not pass, and the candidate fell on some test.", metadata=HEAVY)
+    async def offers_make_it_pass(self, info: Info) -> bool:
+        return bool(offers.tests_to_mend(self.verdict, await self.report(info)))
 
     @strawberry.field(description="The verdict's grounds and its gaps, in plain words.", metadata=HEAVY)
     async def reasons(self, info: Info) -> list[str]:
         if self.verdict is None:
             return []
-        return reports.reasons_for(self.verdict, (await self.report(info)).tests, len(self.left_out_uids))
+        return reasons.reasons_for(self.verdict, await self.report(info), len(self.left_out_uids))
 
     @strawberry.field(metadata=HEAVY)
     async def live(self, info: Info) -> Side:
@@ -148,26 +179,79 @@ class Query:
     async def check(self, info: Info, uid: ID) -> Check:
         return Check.of(await info.context.call(owned, tables.Check, uid, "check"))
 
-    @strawberry.field(
-        description="`agent` is a uid or a name, and `model` a name in the catalog.", metadata=PREVIEW
-    )
+    @strawberry.field(description="Of `startCheck`.", metadata=PREVIEW)
     @refusable
-    async def check_preview(self, info: Info, agent: str, model: str) -> PreviewResult:
+    async def check_preview(
+        self,
+        info: Info,
+        agent: str,
+        model: str | None = None,
+        configuration: ID | None = None,
+        decisive: DecisiveInput | None = None,
+    ) -> PreviewResult:
         context = info.context
         return Preview.of(
-            await context.call(checks.propose_check, context.runtime, agent, model, context.now)
+            await context.call(
+                checks.propose_check,
+                context.runtime,
+                agent,
+                model,
+                context.now,
+                terms_of(decisive),
+                configuration,
+            )
+        )
+
+    @strawberry.field(description="Of `continueCheck`.", metadata=PREVIEW)
+    @refusable
+    async def continuation_preview(
+        self, info: Info, uid: ID, margin_points: float | None = None, budget: int | None = None
+    ) -> PreviewResult:
+        context = info.context
+        return Preview.of(
+            await context.call(
+                rechecks.propose_continuation, context.runtime, uid, margin_points, budget, context.now
+            )
         )
 
 
 @strawberry.type
 class Mutation:
     @strawberry.mutation(
-        description="Reserves 10 simulated conversations a test, and returns once it is queued."
+        description="`agent` is a uid or a name, and `model` a name in the catalog. The candidate runs "
+        "`configuration`, or else the live one. It reserves 10 simulated conversations a test, or the budget if it "
+        "is `decisive`, and returns once it is queued."
     )
     @refusable
-    async def start_check(self, info: Info, agent: str, model: str) -> CheckResult:
+    async def start_check(
+        self,
+        info: Info,
+        agent: str,
+        model: str | None = None,
+        configuration: ID | None = None,
+        decisive: DecisiveInput | None = None,
+    ) -> CheckResult:
+        context, terms = info.context, terms_of(decisive)
+        return Check.of(
+            await checks.start_check(
+                context.runtime, context.caller, agent, model, context.now, terms, configuration
+            )
+        )
+
+    @strawberry.mutation(
+        description="Starts a decisive check of an inconclusive one's candidate, on fresh replays. "
+        "What is left out is as in its `decisiveOffer`."
+    )
+    @refusable
+    async def continue_check(
+        self, info: Info, uid: ID, margin_points: float | None = None, budget: int | None = None
+    ) -> CheckResult:
         context = info.context
-        return Check.of(await checks.start_check(context.runtime, context.caller, agent, model, context.now))
+        return Check.of(
+            await rechecks.continue_check(
+                context.runtime, context.caller, uid, margin_points, budget, context.now
+            )
+        )
 
     @strawberry.mutation(description="Finished replays are kept and counted. The rest is given back.")
     @refusable

@@ -11,6 +11,7 @@ from ..core.rollouts import moves, own_checks, rollouts, upstreams
 from ..core.rollouts.tables import Stage
 from .checks import Check, CheckResult
 from .context import Info
+from .decisive import DecisiveInput, terms_of
 from .limits import PREVIEW
 from .refusals import refusable
 from .rollouts import Rollout, RolloutChange, RolloutResult
@@ -37,10 +38,14 @@ class RolloutSettingsInput:
 class Query:
     @strawberry.field(description="Of a check of the rollout's own candidate.", metadata=PREVIEW)
     @refusable
-    async def own_check_preview(self, info: Info, agent: str) -> PreviewResult:
+    async def own_check_preview(
+        self, info: Info, agent: str, decisive: DecisiveInput | None = None
+    ) -> PreviewResult:
         context = info.context
         return Preview.of(
-            await context.call(own_checks.propose_own_check, context.runtime, agent, context.now)
+            await context.call(
+                own_checks.propose_own_check, context.runtime, agent, terms_of(decisive), context.now
+            )
         )
 
 
@@ -82,9 +87,15 @@ class Mutation:
         description="For owners and admins. It checks the rollout's candidate at its own URL, with its key."
     )
     @refusable
-    async def start_own_check(self, info: Info, agent: str) -> CheckResult:
+    async def start_own_check(
+        self, info: Info, agent: str, decisive: DecisiveInput | None = None
+    ) -> CheckResult:
         context = info.context
-        return Check.of(await own_checks.start_own_check(context.runtime, context.caller, agent, context.now))
+        return Check.of(
+            await own_checks.start_own_check(
+                context.runtime, context.caller, agent, terms_of(decisive), context.now
+            )
+        )
 
 
 @strawberry.type

@@ -12,7 +12,7 @@ import strawberry
 from strawberry import ID
 
 from ..core.agents.tables import AgentJob
-from ..core.checks import measures, proposals, reports, verdict
+from ..core.checks import budgets, measures, proposals, reports, verdict
 from ..core.kit.paging import Window
 from ..core.plans import ledger
 from ..core.replays import runs, tables
@@ -181,13 +181,22 @@ class Preview:
         description="Their last replays on live never reached their point."
     )
     reserves: int = strawberry.field(description="Simulated conversations. What is not used is given back.")
+    margin_points: float | None = strawberry.field(
+        description="For a decisive check, whose budget is `reserves`."
+    )
+    fewest_replays: int | None = strawberry.field(
+        description="What a decisive check takes to pass if no pair of replays disagrees."
+    )
     allowance: Balance
     notes: list[str]
     refusal: Refusal | None = strawberry.field(description="Set when the allowance cannot pay for it.")
 
     @classmethod
     def of(cls, proposal: proposals.Proposal, notes: Sequence[str] = ()) -> Self:
+        margin = proposal.margin
         return cls(
+            margin_points=margin,
+            fewest_replays=None if margin is None else budgets.likely_replays(len(proposal.tests), margin, 0),
             test_count=len(proposal.tests),
             left_out=[Test.of(test) for test in proposal.left_out],
             reserves=proposal.reserves,

@@ -3,13 +3,14 @@
 from collections import Counter
 from datetime import datetime
 
-from ..agents.tables import Agent
+from ..agents.tables import Agent, Configuration
 from ..alerts.alerts import raise_alert
 from ..alerts.tables import AlertKind
 from ..kit.database import Session
 from ..kit.text import clip
 from .proposals import side_name
-from .reports import reasons_for, reports_of
+from .reasons import describe_margin, reasons_for
+from .reports import reports_of
 from .tables import Check
 from .verdict import TestOutcome, Verdict
 
@@ -28,7 +29,11 @@ async def announce_verdict(session: Session, check: Check, now: datetime) -> Non
     report = (await reports_of(session, [check.uid]))[check.uid]
     on_live, on_candidate = report.sides
     candidate = await side_name(session, on_candidate.side)
-    outcomes = Counter(test.pair.outcome for test in report.tests)
+    if on_candidate.side.configuration_uid != on_live.side.configuration_uid:
+        # The name alone would pass for a verdict on the live prompt.
+        variant = await session.get_one(Configuration, on_candidate.side.configuration_uid)
+        candidate = f"{clip(candidate, NAME_LENGTH // 2)} with configuration {variant.number}"
+    outcomes = Counter(test.outcome for test in report.tests)
     counts = (f"{outcomes[each]:,} {each.replace('_', ' ')}" for each in TestOutcome if outcomes[each])
     facts = {
         "Agent": agent.name,
@@ -38,7 +43,11 @@ async def announce_verdict(session: Session, check: Check, now: datetime) -> Non
         "Replays passed on live": f"{on_live.tally.passed:,} of {on_live.tally.played:,}",
         "Replays passed on the candidate": f"{on_candidate.tally.passed:,} of {on_candidate.tally.played:,}",
     }
-    if regressed := [test.name for test in report.tests if test.pair.outcome is TestOutcome.REGRESSED]:
+    if report.evidence:
+        facts["Margin"] = f"{describe_margin(report.evidence)}, in a decisive check"
+    if check.verdict is Verdict.INCONCLUSIVE:
+        facts["To settle it"] = f"duetmachines checks continue {check.uid}"
+    if regressed := [test.name for test in report.tests if test.outcome is TestOutcome.REGRESSED]:
         facts["Regressed"] = ", ".join(regressed)
     await raise_alert(
         session,
@@ -48,7 +57,7 @@ async def announce_verdict(session: Session, check: Check, now: datetime) -> Non
         title=TITLES[check.verdict].format(
             candidate=clip(candidate, NAME_LENGTH), agent=clip(agent.name, NAME_LENGTH)
         ),
-        text="\n".join(reasons_for(check.verdict, report.tests, len(check.left_out_test_uids))),
+        text="\n".join(reasons_for(check.verdict, report, len(check.left_out_test_uids))),
         facts=facts | {"Details": f"duetmachines checks show {check.uid}"},
         agent_uid=agent.uid,
         subject_uid=check.uid,

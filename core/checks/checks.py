@@ -1,29 +1,32 @@
 """Model checks: the agent's tests on its live configuration, and on the same configuration run by a candidate."""
 
+from dataclasses import replace
 from datetime import datetime
 
-from ..agents.agents import add_configuration, definition_of, get_agent, live_configuration
+from ..agents.agents import add_configuration, definition_of, get_agent, get_configuration, live_configuration
 from ..agents.tables import Agent, AgentKind, Configuration
 from ..catalog.tables import Model
 from ..kit.database import Session, new_uid
-from ..kit.outbox import Event
-from ..kit.refusals import Refusal, RefusalCode
+from ..kit.refusals import Refusal, RefusalCode, invalid
 from ..kit.runtime import Runtime
 from ..replays.runner import RunKind
-from ..replays.runs import end_run, plan_replays, replays_of, sides_of
+from ..replays.runs import RunStarted, end_run, plan_replays, replays_of, sides_of
 from ..replays.tables import REACHED, ReplayStatus, RunStatus
 from ..replays.tests import missing_their_point
 from ..workspaces.callers import Caller, owned
 from .alerts import announce_verdict
+from .budgets import Terms
+from .decisive import Evidence
 from .measures import by_test, tally
 from .preflight import require_ready
 from .proposals import Proposal, ProposedSide, begin, cast_of, propose, propose_side, tests_to_replay
+from .rounds import DecisiveCheckStarted
 from .tables import Check
 from .verdict import FIRST_REPLAYS, MOST_REPLAYS, Pair, decide
 
 
-class CheckStarted(Event, frozen=True):
-    run_uid: str
+class CheckStarted(RunStarted, frozen=True):
+    pass
 
 
 async def configuration_to_check(session: Session, agent: Agent) -> Configuration:
@@ -38,14 +41,26 @@ async def configuration_to_check(session: Session, agent: Agent) -> Configuratio
 
 
 async def propose_check(
-    session: Session, caller: Caller, runtime: Runtime, agent_reference: str, model_name: str, now: datetime
+    session: Session,
+    caller: Caller,
+    runtime: Runtime,
+    agent_reference: str,
+    model_name: str | None,
+    now: datetime,
+    terms: Terms | None = None,
+    variant_uid: str | None = None,
 ) -> Proposal:
+    """With terms it is decisive. With a variant, the candidate runs that, on its own model unless one is named."""
+    if model_name is None and variant_uid is None:
+        raise invalid("A check needs a candidate.", "Name a model, a configuration or both.")
     agent = await get_agent(session, caller, agent_reference)
     configuration = await configuration_to_check(session, agent)
     await tests_to_replay(session, caller, agent)
     live = await propose_side(session, runtime, configuration, now)
+    if variant_uid is not None:
+        configuration = await get_configuration(session, caller, agent, variant_uid)
     candidate = await propose_side(session, runtime, configuration, now, model_name)
-    return await propose_check_of(session, caller, runtime, agent, live, candidate, now)
+    return await propose_check_of(session, caller, runtime, agent, live, candidate, now, terms)
 
 
 async def propose_check_of(
@@ -56,6 +71,7 @@ async def propose_check_of(
     live: ProposedSide,
     candidate: ProposedSide,
     now: datetime,
+    terms: Terms | None = None,
 ) -> Proposal:
     tests = await tests_to_replay(session, caller, agent)
     stuck = await missing_their_point(
@@ -67,7 +83,7 @@ async def propose_check_of(
             f"No test of {agent.name} got to the point it checks in its last replays on live.",
             "Rebuild them with `duetmachines tests rebuild`, or change their `customer` or `when`.",
         )
-    return await propose(
+    proposal = await propose(
         session,
         runtime,
         f"Checking {agent.name} on {candidate.subject.endpoint.name}",
@@ -78,13 +94,25 @@ async def propose_check_of(
         most_repeats=MOST_REPLAYS,
         now=now,
     )
+    if terms is None:
+        return proposal
+    budget = terms.budget_for(len(proposal.tests))
+    return replace(proposal, job=f"{proposal.job} decisively", reserves=budget, margin=terms.margin)
 
 
 async def start_check(
-    runtime: Runtime, caller: Caller, agent_reference: str, model_name: str, now: datetime
+    runtime: Runtime,
+    caller: Caller,
+    agent_reference: str,
+    model_name: str | None,
+    now: datetime,
+    terms: Terms | None = None,
+    variant_uid: str | None = None,
 ) -> Check:
     async with runtime.database.transaction() as session:
-        proposal = await propose_check(session, caller, runtime, agent_reference, model_name, now)
+        proposal = await propose_check(
+            session, caller, runtime, agent_reference, model_name, now, terms, variant_uid
+        )
     await require_ready(runtime, proposal)
     async with runtime.database.transaction() as session:
         return await begin_check(session, caller, proposal, now)
@@ -94,7 +122,12 @@ async def begin_check(session: Session, caller: Caller, proposal: Proposal, now:
     check = Check(
         uid=new_uid("chk"), verdict=None, left_out_test_uids=[test.uid for test in proposal.left_out]
     )
-    await begin(session, caller, proposal, check, CheckStarted(check.uid), FIRST_REPLAYS, now)
+    if proposal.margin is None:
+        await begin(session, caller, proposal, check, CheckStarted(check.uid), FIRST_REPLAYS, now)
+    else:
+        evidence = Evidence.opening((test.uid for test in proposal.tests), proposal.margin, proposal.reserves)
+        check.evidence, repeats = evidence, len(evidence.next_round().repeats)
+        await begin(session, caller, proposal, check, DecisiveCheckStarted(check.uid), repeats, now)
     return check
 
 

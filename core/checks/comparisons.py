@@ -5,12 +5,11 @@ from datetime import datetime
 
 from ..agents.agents import get_agent, get_configuration, live_configuration
 from ..kit.database import Session, new_uid
-from ..kit.outbox import Event
 from ..kit.refusals import invalid
 from ..kit.runtime import Runtime
 from ..kit.text import count
 from ..replays.runner import RunKind
-from ..replays.runs import end_run
+from ..replays.runs import RunStarted, end_run
 from ..replays.tables import PLAYED, RunStatus
 from ..workspaces.callers import Caller
 from .preflight import require_ready
@@ -21,8 +20,8 @@ MAX_REPEATS = 5
 MAX_CONFIGURATIONS = 8
 
 
-class ComparisonStarted(Event, frozen=True):
-    run_uid: str
+class ComparisonStarted(RunStarted, frozen=True):
+    pass
 
 
 async def propose_comparison(

@@ -70,7 +70,7 @@ async def opportunity_of(session: Session, agent: Agent, now: datetime, days: in
         return Opportunity(spend, [])
     catalog = (await session.scalars(select(Model).where(IN_CATALOG))).all()
     histories = await price_histories(session, [model.uid for model in catalog])
-    checks = await _latest_checks(session, agent)
+    checks = await latest_checks(session, agent)
     # After a price cut, the model that made all the calls is cheaper than itself. That is no switch.
     current = {spend.catalog_uids.get(line.model) for line in followed.priced}
 
@@ -85,16 +85,18 @@ async def opportunity_of(session: Session, agent: Agent, now: datetime, days: in
     )
 
 
-async def _latest_checks(session: Session, agent: Agent) -> dict[str | None, Check]:
-    candidate = aliased(Side)
+async def latest_checks(session: Session, agent: Agent) -> dict[str | None, Check]:
+    live, candidate = aliased(Side), aliased(Side)
     rows = await session.execute(
         select(candidate.model_uid, Check)
+        .select_from(Check)
+        .join(live, (live.run_uid == Check.uid) & (live.position == 0))
         .join(candidate, (candidate.run_uid == Check.uid) & (candidate.position == 1))
         .where(
             Check.agent_uid == agent.uid,
             Check.verdict.is_not(None),
             (Check.verdict != Verdict.PASS) | live_passed_a_test(),
-            candidate.configuration_uid == agent.live_configuration_uid,
+            *(side.configuration_uid == agent.live_configuration_uid for side in (live, candidate)),
         )
         .order_by(Check.ended_at)
     )

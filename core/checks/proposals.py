@@ -52,6 +52,8 @@ class Proposal:
     verifier: Model | None
     reserves: int
     balance: ledger.Balance
+    margin: float | None = None
+    """For a decisive check, whose budget is what it reserves."""
 
     def require_allowance(self) -> None:
         self.balance.require(self.reserves, self.job)

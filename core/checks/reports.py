@@ -1,4 +1,4 @@
-"""A run's results, test by test, and a check's verdict put into words."""
+"""A run's results, test by test."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,8 +11,10 @@ from ..kit.database import Session
 from ..kit.text import count
 from ..replays.runs import replays_of, sides_of
 from ..replays.tables import Replay, ReplayStatus, Test
+from .decisive import Evidence
 from .measures import Measures, by_test, measure, tally
-from .verdict import FEWEST_TO_COMPARE, Pair, Tally, TestOutcome, Verdict
+from .tables import Check
+from .verdict import FEWEST_TO_COMPARE, Pair, Tally, TestOutcome
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,31 @@ class TestResult:
     test_uid: str
     name: str
     sides: list[SideResult]
+    evidence: Evidence | None
+    """If the run is a decisive check."""
 
     @cached_property
     def pair(self) -> Pair:
         live, candidate = self.sides
         return Pair(live.tally, candidate.tally)
+
+    @property
+    def outcome(self) -> TestOutcome:
+        return self.evidence.outcome_of(self.test_uid) if self.evidence else self.pair.outcome
+
+    @property
+    def p(self) -> float | None:
+        if self.evidence:
+            return self.evidence.p_of(self.test_uid)
+        return None if self.pair.p is None else float(self.pair.p)
+
+    @property
+    def has_broken(self) -> bool:
+        return any(side.tally.broke for side in self.sides)
+
+    @property
+    def flaky_on_live(self) -> bool:
+        return 0 < self.pair.live.passed < self.pair.live.played_out
 
     @property
     def explanation(self) -> str | None:
@@ -61,6 +83,12 @@ class TestResult:
 class Report:
     sides: list[Measures]
     tests: list[TestResult]
+    evidence: Evidence | None
+
+    @property
+    def is_hollow(self) -> bool:
+        """For a check: live passed nothing, so nothing could have regressed."""
+        return not self.sides[0].tally.passed
 
 
 async def reports_of(session: Session, run_uids: Sequence[str]) -> dict[str, Report]:
@@ -69,13 +97,18 @@ async def reports_of(session: Session, run_uids: Sequence[str]) -> dict[str, Rep
     replayed = select(Replay.test_uid).where(Replay.run_uid.in_(run_uids))
     rows = await session.execute(select(Test.uid, Test.name).where(Test.uid.in_(replayed)))
     names = {row.uid: row.name for row in rows}
+    decisive = select(Check).where(Check.uid.in_(run_uids), Check.stored_evidence.is_not(None))
+    evidence = {check.uid: check.evidence for check in await session.scalars(decisive)}
     return {
         uid: Report(
             measure(replays[uid], sides[uid]),
             [
-                TestResult(test_uid, names[test_uid], [_side_result(own) for own in per_side])
+                TestResult(
+                    test_uid, names[test_uid], [_side_result(own) for own in per_side], evidence.get(uid)
+                )
                 for test_uid, per_side in by_test(replays[uid], sides[uid]).items()
             ],
+            evidence.get(uid),
         )
         for uid in run_uids
     }
@@ -100,44 +133,3 @@ def _side_result(replays: Sequence[Replay]) -> SideResult:
 
 def _reached(counts: Tally, side: str) -> str:
     return f"{counts.reached or 'None'} of {counts.played} replays on {side} reached the point."
-
-
-def reasons_for(verdict: Verdict, tests: Sequence[TestResult], left_out: int) -> list[str]:
-    """Why the verdict is what it is, and then what it does not cover."""
-    outcomes = Counter(test.pair.outcome for test in tests)
-    broken = [side.reason for test in tests for side in test.sides if side.tally.broke]
-    unreached = sum(
-        not test.pair.compared and not any(side.tally.broke for side in test.sides) for test in tests
-    )
-    failing = sum(test.pair.compared and not any(side.tally.passed for side in test.sides) for test in tests)
-
-    def share(number: int) -> str:
-        return f"{number:,} of {count(len(tests), 'test')}"
-
-    reasons = []
-    if verdict is Verdict.PASS:
-        reasons.append("Every test was compared, and the candidate passed none less often than live.")
-    if regressed := outcomes[TestOutcome.REGRESSED]:
-        reasons.append(f"The candidate passed {share(regressed)} significantly less often than live.")
-    if dropped := outcomes[TestOutcome.DROPPED]:
-        reasons.append(f"The candidate passed {share(dropped)} less often, by too little to rule out chance.")
-    if broken:
-        number = outcomes[TestOutcome.NOT_COMPARED] - unreached
-        cause = Counter(broken).most_common(1)[0][0]
-        reasons.append(f"{share(number)} could not be compared, because replays broke: {cause}")
-    if unreached:
-        reasons.append(
-            f"{share(unreached)} could not be compared, because too few replays reached the point."
-        )
-    if failing:
-        reasons.append(f"{share(failing)} failed every time on live too, and so could not show a regression.")
-    if verdict is Verdict.PASS and not any(test.pair.live.passed for test in tests):
-        reasons.append(
-            "Do not switch on this pass: it proves nothing. Add tests of what works today with "
-            "`duetmachines tests build`, and check again."
-        )
-    if left_out:
-        reasons.append(
-            f"{count(left_out, 'test')} stayed out of this check, having lately missed the point on live."
-        )
-    return reasons

@@ -1,7 +1,10 @@
+import msgspec
 from sqlalchemy import ColumnElement, ForeignKey, exists, select
 from sqlalchemy.orm import Mapped, aliased, mapped_column
 
+from ..kit.database import Json
 from ..replays.tables import Replay, ReplayStatus, Run, Side
+from .decisive import Evidence
 from .verdict import Verdict
 
 
@@ -14,6 +17,19 @@ class Check(Run):
     uid: Mapped[str] = mapped_column(ForeignKey("runs.uid", ondelete="CASCADE"), primary_key=True)
     verdict: Mapped[Verdict | None]
     left_out_test_uids: Mapped[list[str]]
+    stored_evidence: Mapped[Json | None] = mapped_column("evidence")
+    continues_uid: Mapped[str | None]
+    """The inconclusive check that it was started from."""
+    shortlist_uid: Mapped[str | None] = mapped_column(index=True)
+
+    @property
+    def evidence(self) -> Evidence | None:
+        """A decisive check's. It is a copy, to be assigned back after a change."""
+        return msgspec.convert(self.stored_evidence, Evidence | None)
+
+    @evidence.setter
+    def evidence(self, evidence: Evidence | None) -> None:
+        self.stored_evidence = msgspec.to_builtins(evidence)
 
 
 class Comparison(Run):

@@ -12,11 +12,10 @@ from ..checks.measures import tally
 from ..checks.proposals import Proposal, begin, cast_of, propose, propose_side
 from ..checks.verdict import Tally
 from ..kit.database import Session, new_uid
-from ..kit.outbox import Event
 from ..kit.runtime import Runtime
 from ..replays.definitions import MAX_TESTS, TestDefinition
 from ..replays.runner import RunKind
-from ..replays.runs import end_run, plan_replays, replays_of, sides_of
+from ..replays.runs import RunStarted, end_run, plan_replays, replays_of, sides_of
 from ..replays.tables import PLAYED, Replay, ReplayStatus, RunStatus, Test, TestOrigin
 from ..replays.tests import definition_of
 from ..workspaces.callers import Caller
@@ -28,8 +27,8 @@ BUILD_REPLAYS = 2
 REPRODUCTION_REPLAYS = 5
 
 
-class BuildStarted(Event, frozen=True):
-    run_uid: str
+class BuildStarted(RunStarted, frozen=True):
+    pass
 
 
 @dataclass(frozen=True)

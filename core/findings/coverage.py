@@ -10,6 +10,7 @@ from ..agents.agents import definition_of as configuration_of
 from ..agents.definitions import ConfigurationDefinition
 from ..agents.tables import Agent, Configuration
 from ..checks.reports import Report
+from ..checks.verdict import TestOutcome
 from ..conversations.tables import Conversation
 from ..kit.database import Session
 from ..replays.definitions import TestDefinition
@@ -107,7 +108,8 @@ def unchecked_arguments(
 
 async def telling_tests(session: Session, report: Report) -> Sequence[Test]:
     """Those of a check that could have shown a regression: compared, and passed by live at least once."""
-    uids = [test.test_uid for test in report.tests if test.pair.compared and test.pair.live.passed]
+    compared = [test for test in report.tests if test.outcome is not TestOutcome.NOT_COMPARED]
+    uids = [test.test_uid for test in compared if test.pair.live.passed]
     return (await session.scalars(select(Test).where(Test.uid.in_(uids)))).all()
 
 

@@ -24,7 +24,6 @@ from ..graders.evidence import Evidence
 from ..graders.judge import Judge, judge_on
 from ..graders.rulings import Words
 from ..kit.database import Session, new_uid
-from ..kit.outbox import Event
 from ..kit.refusals import invalid
 from ..kit.runtime import Runtime
 from ..kit.text import clip, count
@@ -32,7 +31,7 @@ from ..replays.definitions import TestDefinition
 from ..replays.engine import Helpers, Played, replay
 from ..replays.prompts import as_data, request
 from ..replays.runner import Cast, RunKind, play_run
-from ..replays.runs import end_run, fail_run, lock_run, plan_replays, replays_of, sides_of
+from ..replays.runs import RunStarted, end_run, fail_run, lock_run, plan_replays, replays_of, sides_of
 from ..replays.subjects import Subject
 from ..replays.tables import PLAYED, Replay, ReplayStatus, RunStatus, TestOrigin
 from ..replays.transcripts import Source
@@ -69,8 +68,8 @@ Reply with one JSON object and nothing else:
                 "expected": "a sentence that starts with 'The agent' and says what a good agent does"}]}"""
 
 
-class StressStarted(Event, frozen=True):
-    run_uid: str
+class StressStarted(RunStarted, frozen=True):
+    pass
 
 
 class Scenario(msgspec.Struct):

@@ -15,7 +15,7 @@ from ..catalog.models import IN_CATALOG
 from ..catalog.prices import price_at, price_histories
 from ..catalog.providers import list_format_of
 from ..catalog.tables import ListedModel, ListFormat, Model, Provider
-from ..checks.opportunity import _latest_checks
+from ..checks.opportunity import latest_checks
 from ..checks.verdict import Verdict
 from ..conversations.tables import TokenTally
 from ..kit.database import Session
@@ -115,7 +115,7 @@ async def _models_run(session: Session, agents: Sequence[Agent], now: datetime) 
 async def candidates_for(session: Session, shutdown: Shutdown, now: datetime) -> list[Model]:
     """Those that passed a check come first, then the same provider's, then the cheapest."""
     announced = await announced_shutdowns(session)
-    verdicts = {uid: check.verdict for uid, check in (await _latest_checks(session, shutdown.agent)).items()}
+    verdicts = {uid: check.verdict for uid, check in (await latest_checks(session, shutdown.agent)).items()}
     lasting = [
         model
         for model in await session.scalars(select(Model).where(IN_CATALOG))

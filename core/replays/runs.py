@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, func, insert, select, update
 from ..agents.tables import AgentJob
 from ..kit.changes import announce
 from ..kit.database import Session, new_uid
+from ..kit.outbox import Event
 from ..kit.paging import Page, Window, pages_by_parent
 from ..kit.refusals import Refusal, RefusalCode
 from ..plans import ledger
@@ -23,6 +24,12 @@ from .transcripts import Turn, from_stored
 
 R = TypeVar("R", bound=Run)
 J = TypeVar("J", bound=AgentJob)
+
+
+class RunStarted(Event, frozen=True):
+    """Each kind of run has an event of its own, by which a worker knows how to play it."""
+
+    run_uid: str
 
 
 @dataclass(frozen=True)

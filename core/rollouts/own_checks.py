@@ -4,6 +4,7 @@ from datetime import datetime
 
 from ..agents.agents import definition_of, get_agent
 from ..catalog.models import find_model
+from ..checks.budgets import Terms
 from ..checks.checks import begin_check, configuration_to_check, propose_check_of
 from ..checks.preflight import require_ready
 from ..checks.proposals import Proposal, propose_own_side, propose_side
@@ -18,7 +19,7 @@ from .upstreams import current_upstream
 
 
 async def propose_own_check(
-    session: Session, caller: Caller, runtime: Runtime, reference: str, now: datetime
+    session: Session, caller: Caller, runtime: Runtime, reference: str, terms: Terms | None, now: datetime
 ) -> Proposal:
     """If the catalog lacks the live configuration's model, the gateway's current model stands for it."""
     caller.require(Role.ADMIN, "spend the candidate's key on a check")
@@ -29,22 +30,31 @@ async def propose_own_check(
         live = await propose_side(session, runtime, configuration, now)
     else:
         live = propose_own_side(
-            runtime, configuration, _own(await current_upstream(session, agent.uid, Arm.INCUMBENT))
+            runtime, configuration, as_own_model(await current_upstream(session, agent.uid, Arm.INCUMBENT))
         )
     return await propose_check_of(
-        session, caller, runtime, agent, live, propose_own_side(runtime, configuration, _own(candidate)), now
+        session,
+        caller,
+        runtime,
+        agent,
+        live,
+        propose_own_side(runtime, configuration, as_own_model(candidate)),
+        now,
+        terms,
     )
 
 
-async def start_own_check(runtime: Runtime, caller: Caller, reference: str, now: datetime) -> Check:
+async def start_own_check(
+    runtime: Runtime, caller: Caller, reference: str, terms: Terms | None, now: datetime
+) -> Check:
     async with runtime.database.transaction() as session:
-        proposal = await propose_own_check(session, caller, runtime, reference, now)
+        proposal = await propose_own_check(session, caller, runtime, reference, terms, now)
     await require_ready(runtime, proposal)
     async with runtime.database.transaction() as session:
         return await begin_check(session, caller, proposal, now)
 
 
-def _own(upstream: Upstream) -> OwnModel:
+def as_own_model(upstream: Upstream) -> OwnModel:
     return OwnModel(
         upstream.uid,
         upstream.model,

@@ -11,6 +11,7 @@ from sqlalchemy.orm import aliased
 
 from ..agents.tables import Agent, AgentKind
 from ..catalog.tables import Model, Provider
+from ..checks.reasons import describe_limits
 from ..checks.tables import Check, live_passed_a_test
 from ..checks.verdict import Verdict
 from ..kit.database import Session
@@ -84,7 +85,10 @@ async def standing_of(
             return unproven(
                 f"It passed on {when}, but live failed every test, so none could have regressed.", fix, check
             )
-        return Standing(StandingStatus.QUALIFIES, f"It passed a check on {when}.", None, check.uid)
+        reason = f"It passed a check on {when}."
+        if evidence := check.evidence:
+            reason = f"It passed a decisive check on {when}. {describe_limits(evidence)}"
+        return Standing(StandingStatus.QUALIFIES, reason, None, check.uid)
     why = f"See why with `duetmachines checks show {check.uid}`."
     if check.verdict is Verdict.REGRESSED:
         return Standing(
@@ -94,7 +98,8 @@ async def standing_of(
             check.uid,
         )
     rebuild = f"Tests that miss their point are mended by `duetmachines tests rebuild {named}`."
-    return unproven(f"Its check of {when} was inconclusive.", f"{why} {rebuild} {check_it}", check)
+    settle = f"Settle it with `duetmachines checks continue {check.uid}`."
+    return unproven(f"Its check of {when} was inconclusive.", f"{why} {rebuild} {settle}", check)
 
 
 async def _latest_check(

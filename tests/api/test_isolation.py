@@ -24,6 +24,9 @@ NAMING_A_ROW = {
         "replay": 'uid: "<replay>"',
         "check": 'uid: "<check>"',
         "checkPreview": 'agent: "<agent>", model: "<model>"',
+        "continuationPreview": 'uid: "<check>"',
+        "shortlist": 'uid: "<shortlist>"',
+        "shortlistPreview": 'agent: "<agent>", models: ["<model>"]',
         "comparison": 'uid: "<comparison>"',
         "conversations": 'agent: "<agent>"',
         "conversation": 'agent: "Own", id: "<conversation>"',
@@ -63,7 +66,9 @@ NAMING_A_ROW = {
         "saveTest": f'agent: "<agent>", test: {TEST}',
         "removeTest": 'uid: "<test>"',
         "startCheck": 'agent: "<agent>", model: "<model>"',
-        "cancelCheck": 'uid: "<check>"',
+        **dict.fromkeys(["cancelCheck", "continueCheck"], 'uid: "<check>"'),
+        "startShortlist": 'agent: "<agent>", models: ["<model>"]',
+        "cancelShortlist": 'uid: "<shortlist>"',
         "applyCheckAsConfiguration": 'uid: "<check>"',
         "startComparison": 'agent: "<agent>"',
         "cancelComparison": 'uid: "<comparison>"',
@@ -118,6 +123,7 @@ NAMING_A_ROW = {
     "subscription": {
         "checkProgress": 'uid: "<check>"',
         "checkVerdict": 'uid: "<check>"',
+        "shortlistProgress": 'uid: "<shortlist>"',
         **dict.fromkeys(["rolloutStatus", "rolloutChanges"], 'agent: "<agent>"'),
         "gradingProgress": 'uid: "<grading>"',
         "testBuildProgress": 'uid: "<build>"',
@@ -217,6 +223,7 @@ def judged_rows(shop, model):
         ),
         "build": started("startFindingBuild", "Run", finding=finding),
         "stress test": started("startStressTest", "Run", agent=shop.uid, scenarios=1),
+        "shortlist": started("startShortlist", "Shortlist", agent="Private", models=[model]),
         "candidate check": started("startCandidateCheck", "CandidateCheck", agent="Private", model=model),
     }
 
