@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
 
-.PHONY: install demo test lint schema benchmarks local-models local-traffic
+.PHONY: install demo test lint schema benchmarks local-models local-traffic local-decisive
 
 install: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
@@ -44,6 +44,10 @@ local-models: $(UV)
 local-traffic: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --no-dev --group local-models
 	@exec $(BIN)/python examples/local-models/from_traffic.py
+
+local-decisive: $(UV)
+	@$(UV) sync --frozen --inexact --quiet --no-dev --group local-models
+	@exec $(BIN)/python examples/local-models/against_itself.py
 
 $(UV):
 	@echo "Installing uv and the project's dependencies."

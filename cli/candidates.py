@@ -6,12 +6,11 @@ from typing import Any
 from ..core.kit.text import count
 from . import following
 from .cards import check_card
-from .duetmachines import REFUSAL, Client, Failure
+from .duetmachines import REFUSAL, VERDICT_EXITS, Client, Failure
 from .options import confirm
 from .output import dollars, remark, show, words
 from .results import read_check
 
-EXIT_CODES = {"PASS": 0, "REGRESSED": 1, "INCONCLUSIVE": 4}
 DECLARED = "($agent: String!, $model: String!, $choices: CandidateCheckInput)"
 ARGUMENTS = "(agent: $agent, model: $model, choices: $choices)"
 HISTORY = f"conversations estimatedCost judge {{ name }} {following.ALLOWANCE}"
@@ -99,7 +98,7 @@ def report_candidate_check(client: Client, uid: str, *, to_the_end: bool) -> int
     if going["stage"] == "FINISHED":
         check = read_check(client, going.pop("check")["uid"])
         show(check | {"candidateCheck": going}, check_card(check))
-        return EXIT_CODES[check["verdict"]] if to_the_end else 0
+        return VERDICT_EXITS[check["verdict"]] if to_the_end else 0
     again = shlex.join(
         ["duetmachines", "check", "--agent", going["agent"]["name"], "--model", going["model"], "--coverage"]
     )

@@ -17,20 +17,27 @@ MAX_WIDTH = 100
 # Beyond this many tests, those that simply held are counted instead of listed.
 MAX_ROWS = 25
 VERDICT_COLOURS = {"PASS": "green", "REGRESSED": "red", "INCONCLUSIVE": "yellow"}
-OUTCOME_COLOURS = {"REGRESSED": "red", "DROPPED": "yellow", "NOT_COMPARED": "yellow", "IMPROVED": "green"}
+OUTCOME_COLOURS = {
+    "REGRESSED": "red",
+    "DROPPED": "yellow",
+    "NOT_COMPARED": "yellow",
+    "UNCLEARED": "yellow",
+    "IMPROVED": "green",
+}
 
 
 def check_card(check: dict[str, Any]) -> RenderableType:
     live, candidate, tests = check["live"], check["candidate"], check["tests"]
-    listed = tests
+    decisive = check["decisive"]
+    listed, usual = tests, "CLEARED" if decisive else "HELD"
     if len(tests) > MAX_ROWS:
-        listed = [test for test in tests if test["outcome"] != "HELD" or test["explanation"]]
+        listed = [test for test in tests if test["outcome"] != usual or test["explanation"]]
     rows = [
         [test["name"], _score(test["live"]), _score(test["candidate"]), _p(test["p"]), _outcome(test, check)]
         for test in listed
     ]
     if len(listed) < len(tests):
-        rows.append([f"{count(len(tests) - len(listed), 'test')} not listed", "", "", "", "held"])
+        rows.append([f"{count(len(tests) - len(listed), 'test')} not listed", "", "", "", words(usual)])
     notes = [
         _note(test["name"], test["explanation"], test["candidate"]["replayUid"] or test["live"]["replayUid"])
         for test in listed
@@ -45,18 +52,46 @@ def check_card(check: dict[str, Any]) -> RenderableType:
         for test in check["leftOut"]
     ]
     covers = list(describe_coverage(check["coverage"])) if check["coverage"] else []
-    heading = f"{check['agent']['name']}: {candidate['model']['name']} in place of {live['model']['name']}"
+    checked = candidate["model"]["name"]
+    if candidate["configuration"] != live["configuration"]:
+        checked = f"{checked} with configuration {candidate['configuration']['number']}"
+    heading = f"{check['agent']['name']}: {checked} in place of {live['model']['name']}"
+    title, reasons = check["verdict"] or check["status"], check["reasons"]
+    if decisive:
+        title = f"{title} (decisive, {decisive['marginPoints']:g}-point margin)"
+        reasons = reasons or [decisive["summary"]]
     return _card(
         check,
-        check["verdict"] or check["status"],
+        title,
         VERDICT_COLOURS.get(check["verdict"], "none"),
-        Group(text(heading, "bold"), *map(text, check["reasons"])),
+        Group(text(heading, "bold"), *map(text, reasons)),
         table(["Test", ">Live", ">Candidate", ">p", "Outcome"], rows),
         *notes,
         *([Group(*map(text, covers))] if covers else []),
         _measures(["Live", "Candidate"], [live, candidate], check["costRatio"]),
         *([_savings(check["projectedSavings"])] if check["projectedSavings"] else []),
+        *_next_steps(check),
     )
+
+
+def _next_steps(check: dict[str, Any]) -> Iterator[RenderableType]:
+    if offer := check["decisiveOffer"]:
+        cost = f" and {dollars(offer['likelyCost'])} of the agent's calls" if offer["likelyCost"] else ""
+        yield _step(
+            f"To settle it, run a decisive check at a {offer['marginPoints']:g}-point margin. If the candidate is "
+            f"as good as live, that takes about {offer['likelyReplays']:,} replays{cost}. "
+            f"It reserves {offer['budget']:,}.",
+            f"duetmachines checks continue {check['uid']}",
+        )
+    if check["offersMakeItPass"]:
+        yield _step(
+            "To look for a prompt on which the candidate passes:",
+            f"duetmachines checks make-it-pass {check['uid']}",
+        )
+
+
+def _step(why: str, command: str) -> RenderableType:
+    return Group(text(why), Padding(text(command, "bold"), (0, 0, 0, 2)))
 
 
 def _savings(line: dict[str, str]) -> Text:
@@ -113,7 +148,6 @@ def _measures(
     def row(label: str, field: str, written: Callable[[Any], str], last: str = "") -> list[str]:
         return [label, *(written(side[field]) for side in sides), last]
 
-    change = "" if ratio is None else f"{ratio - 1:+.0%}" if ratio >= 0.01 else f"{ratio - 1:+.2%}"
     return table(
         [
             f"Measured on {count(sides[0]['measuredConversations'], 'replay')} a side",
@@ -121,11 +155,15 @@ def _measures(
             "",
         ],
         [
-            row("Cost per conversation", "costPerConversation", dollars, change),
+            row("Cost per conversation", "costPerConversation", dollars, cost_change(ratio)),
             row("First reply, median", "medianFirstReplyMs", _seconds),
             row("First reply, p95", "p95FirstReplyMs", _seconds),
         ],
     )
+
+
+def cost_change(ratio: float | None) -> str:
+    return "" if ratio is None else f"{ratio - 1:+.0%}" if ratio >= 0.01 else f"{ratio - 1:+.2%}"
 
 
 def _score(result: dict[str, Any]) -> str:
@@ -139,7 +177,8 @@ def _score(result: dict[str, Any]) -> str:
 
 def _outcome(test: dict[str, Any], check: dict[str, Any]) -> Text:
     """Until the verdict, a test's outcome could still change."""
-    return text(words(test["outcome"]) if check["verdict"] else "", OUTCOME_COLOURS.get(test["outcome"], ""))
+    outcome = words(test["outcome"]) + ", flaky on live" * test["flakyOnLive"]
+    return text(outcome if check["verdict"] else "", OUTCOME_COLOURS.get(test["outcome"], ""))
 
 
 def _p(p: float | None) -> str:

@@ -6,6 +6,10 @@
 It prints one JSON object. It exits 0 when the tests passed, 1 when one failed or broke, and 3 on an error or
 a timeout, or when no test reached its point.
 
+    python3 duetmachines.py check --agent AGENT --model NAME [--decisive]
+
+This gates on a model check instead. It exits 0 for pass, 1 for regressed, 4 for inconclusive and 3 on an error.
+
 This file is meant to be copied alone into a pipeline, so it uses only the standard library of Python 3.8.
 The other commands borrow its client.
 """
@@ -30,15 +34,18 @@ from xml.etree import ElementTree
 
 EXIT_FAILED = 1
 EXIT_ERROR = 3
+VERDICT_EXITS = {"PASS": 0, "REGRESSED": 1, "INCONCLUSIVE": 4}
 
 DEFAULT_PORT = 8700
 REQUEST_SECONDS = 90
 DEFAULT_TIMEOUT_SECONDS = 1800
 CANCEL_SECONDS = 5
 SLOWEST_POLL_SECONDS = 2
+TOLD_EVERY_SECONDS = 10
 
 REFUSAL = "... on Refusal { code message remedy problems { field message line } shortfall { needed left } }"
 PAGE_INFO = "pageInfo { hasNextPage endCursor }"
+LIVE_INTERVAL = "decisive { marginPoints budget interval { low difference high } }"
 ENDINGS = {"passed": "passed", "failed": "failed", "not_reached": "notReached", "broke": "broke"}
 
 # What a terminal would obey instead of showing, and what XML cannot hold.
@@ -234,37 +241,86 @@ RESULTS = f"""query($uid: ID!, $after: String) {{ comparison(uid: $uid) {{ tests
 CANCEL = "mutation($uid: ID!) { cancelComparison(uid: $uid) { __typename } }"
 
 
+class Waiter:
+    """Starts a run and waits for its end. One that is given up is cancelled, since nobody will read its results."""
+
+    def __init__(self, client: Client, timeout: float, state: str, cancel: str) -> None:
+        self._client, self._timeout, self._state, self._cancel = client, timeout, state, cancel
+        self._deadline = time.monotonic() + timeout
+        self.started: dict[str, Any] = {}
+
+    def finish(self, start: str, variables: dict[str, Any]) -> dict[str, str]:
+        """The variables that name the finished run."""
+        try:
+            with signals_held():
+                self.started = self._client.ask(start, variables)
+            state = self._wait()
+        except BaseException:
+            if self.started:
+                with suppress(Failure):
+                    self._client.ask(self._cancel, self._named, CANCEL_SECONDS)
+            raise
+        if state["status"] != "FINISHED":
+            raise Failure(state["status"], state["error"] or "The run was cancelled.", "Run the gate again.")
+        return self._named
+
+    @property
+    def _named(self) -> dict[str, str]:
+        return {"uid": self.started["uid"]}
+
+    def _wait(self) -> Any:
+        pause, trouble, told_at = 0.1, "", time.monotonic()
+        while (left := self._deadline - time.monotonic()) > 0:
+            try:
+                state = self._client.ask(self._state, self._named, min(left, REQUEST_SECONDS))
+                if state["endedAt"]:
+                    return state
+                if state.get("decisive") and time.monotonic() - told_at >= TOLD_EVERY_SECONDS:
+                    told_at = time.monotonic()
+                    done = f"{state['progress']['done']:,} of at most {state['decisive']['budget']:,} replays"
+                    print(f"{done}; {describe_interval(state['decisive'])}", file=sys.stderr)
+                trouble = ""
+            except Failure as failure:
+                # The run outlives a restart of the server or its database, and so can we.
+                if not failure.may_pass:
+                    raise
+                trouble = f" {failure.message}"
+            time.sleep(max(0, min(pause, self._deadline - time.monotonic())))
+            pause = min(pause * 1.3, SLOWEST_POLL_SECONDS)
+        message = f"The tests did not finish in {self._timeout:g} s.{trouble}"
+        raise Failure("TIMEOUT", message, "Raise --timeout, or the provider's concurrency.")
+
+
+def describe_interval(decisive: dict[str, Any]) -> str:
+    if not decisive["interval"]:
+        return "first round"
+    return "{low:+.1f} to {high:+.1f} points, and a pass needs more than -{0:g}".format(
+        decisive["marginPoints"], **decisive["interval"]
+    )
+
+
 class Gate:
     """One run of the gate. What it has learnt stays here, so that it can be reported after an error too."""
 
-    def __init__(self, timeout: float) -> None:
-        self.timeout = timeout
-        self._deadline = time.monotonic() + timeout
+    def __init__(self) -> None:
         self.agent_name = "Duet"
         self.results_url: str | None = None
         self.tests: list[tuple[str, str, str]] = []
         """Each test's name, ending and reason."""
         self.failure: Failure | None = None
 
-    def run(self, client: Client, agent: str, variant: str | None) -> None:
+    def run(self, client: Client, agent: str, variant: str | None, timeout: float) -> None:
         # An empty --variant, from an unset variable, must be refused and not taken to mean live.
         variables = {"agent": agent, "configurations": None if variant is None else [variant]}
-        named = {}
+        waiter = Waiter(client, timeout, STATE, CANCEL)
         try:
-            with signals_held():
-                started = client.ask(START, variables)
-                named["uid"] = started["uid"]
-                self.agent_name, self.results_url = started["agent"]["name"], started["resultsUrl"]
-            state = self._wait(client, named)
-        except BaseException:
-            # Nobody will read the results, so they are not worth paying for.
-            if named:
-                with suppress(Failure):
-                    client.ask(CANCEL, named, CANCEL_SECONDS)
-            raise
-        if state["status"] != "FINISHED":
-            message = state["error"] or "The run was cancelled."
-            raise Failure(state["status"], message, "Run the gate again.")
+            named = waiter.finish(START, variables)
+        finally:
+            if waiter.started:
+                self.agent_name, self.results_url = (
+                    waiter.started["agent"]["name"],
+                    waiter.started["resultsUrl"],
+                )
         for test in client.each(RESULTS, named, "tests"):
             (side,) = test["sides"]
             (ending,) = (name for name, field in ENDINGS.items() if side["tally"][field])
@@ -275,24 +331,6 @@ class Gate:
                 "No test reached the point it checks, so nothing was proved.",
                 "Read the replays, and correct the agent or the tests' `when`.",
             )
-
-    def _wait(self, client: Client, named: dict[str, str]) -> Any:
-        pause, trouble = 0.1, ""
-        while (left := self._deadline - time.monotonic()) > 0:
-            try:
-                state = client.ask(STATE, named, min(left, REQUEST_SECONDS))
-                if state["endedAt"]:
-                    return state
-                trouble = ""
-            except Failure as failure:
-                # The run outlives a restart of the server or its database, and so can we.
-                if not failure.may_pass:
-                    raise
-                trouble = f" {failure.message}"
-            time.sleep(max(0, min(pause, self._deadline - time.monotonic())))
-            pause = min(pause * 1.3, SLOWEST_POLL_SECONDS)
-        message = f"The tests did not finish in {self.timeout:g} s.{trouble}"
-        raise Failure("TIMEOUT", message, "Raise --timeout, or the provider's concurrency.")
 
     def count(self, ending: str) -> int:
         return sum(ended == ending for _, ended, _ in self.tests)
@@ -330,6 +368,45 @@ class Gate:
         return document
 
 
+STARTED_CHECK = f"{{ ... on Check {{ uid }} {REFUSAL} }}"
+START_CHECK = f"""mutation($agent: String!, $model: String, $variant: ID, $terms: DecisiveInput) {{
+  startCheck(agent: $agent, model: $model, configuration: $variant, decisive: $terms) {STARTED_CHECK} }}"""
+CONTINUE_CHECK = f"""mutation($uid: ID!, $marginPoints: Float, $budget: Int) {{
+  continueCheck(uid: $uid, marginPoints: $marginPoints, budget: $budget) {STARTED_CHECK} }}"""
+CHECK_STATE = (
+    f"query($uid: ID!) {{ check(uid: $uid) {{ status error endedAt progress {{ done }} {LIVE_INTERVAL} }} }}"
+)
+CHECK_RESULT = (
+    f"query($uid: ID!) {{ check(uid: $uid) {{ uid verdict reasons progress {{ done }} {LIVE_INTERVAL} }} }}"
+)
+CHECK_TESTS = f"""query($uid: ID!, $after: String) {{ check(uid: $uid) {{ tests(first: 200, after: $after) {{
+  nodes {{ name p live {{ tally {{ passed reached }} }} candidate {{ tally {{ passed reached }} }} }}
+  {PAGE_INFO} }} }} }}"""
+CANCEL_CHECK = "mutation($uid: ID!) { cancelCheck(uid: $uid) { __typename } }"
+
+
+def _check(options: argparse.Namespace) -> int:
+    client, terms = Client.from_environment(), {"marginPoints": options.margin, "budget": options.budget}
+    waiter = Waiter(client, options.timeout, CHECK_STATE, CANCEL_CHECK)
+    if options.continues is None:
+        candidate = {"agent": options.agent, "model": options.model, "variant": options.variant}
+        named = waiter.finish(START_CHECK, {**candidate, "terms": terms if options.decisive else None})
+    else:
+        named = waiter.finish(CONTINUE_CHECK, {"uid": options.continues, **terms})
+    check = client.ask(CHECK_RESULT, named)
+    decisive = check["decisive"]
+    if decisive:
+        decisive["margin_points"] = decisive.pop("marginPoints")
+    tests = [
+        {**test, "live": test["live"]["tally"], "candidate": test["candidate"]["tally"]}
+        for test in client.each(CHECK_TESTS, named, "tests")
+    ]
+    result = {"verdict": check["verdict"].lower(), "uid": check["uid"], "replays": check["progress"]["done"]}
+    print(showable("\n".join(check["reasons"])), file=sys.stderr)
+    print(json.dumps({**result, "reasons": check["reasons"], "decisive": decisive, "tests": tests}))
+    return VERDICT_EXITS[check["verdict"]]
+
+
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """argparse would exit 2, which is not one of the gate's codes."""
@@ -338,26 +415,56 @@ class _Parser(argparse.ArgumentParser):
 
 def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
     parser = _Parser(prog=program, description="Duet's deploy gate. It reads DUET_URL and DUET_API_KEY.")
-    run = parser.add_subparsers(dest="command", required=True).add_parser(
+    commands = parser.add_subparsers(dest="command", required=True)
+    run = commands.add_parser(
         "run",
         help="replay an agent's tests once",
         description="Replay an agent's tests once, on one configuration, and print the counts as JSON.",
         epilog="Exits 0 if they passed, 1 if one failed or broke, and 3 on an error or a timeout.",
     )
     run.add_argument("--agent", required=True, help="the agent's uid or name")
-    run.add_argument("--variant", metavar="UID", help="a configuration to replay instead of the live one")
-    run.add_argument(
-        "--timeout",
-        type=float,
-        default=DEFAULT_TIMEOUT_SECONDS,
-        metavar="SECONDS",
-        help="cancel the run after this long (default: %(default)s)",
-    )
     run.add_argument("--junit", type=Path, metavar="FILE", help="also write a JUnit XML report")
-    run.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
+    check = commands.add_parser(
+        "check",
+        help="check a candidate against live",
+        description="Replay an agent's tests on live and on a candidate, and print the verdict as JSON.",
+        epilog="Exits 0 for pass, 1 for regressed, 4 for inconclusive, and 3 on an error or a timeout.",
+    )
+    subject = check.add_mutually_exclusive_group(required=True)
+    subject.add_argument("--agent", help="the agent's uid or name")
+    subject.add_argument("--continue", dest="continues", metavar="UID", help="settle this inconclusive check")
+    check.add_argument("--model", help="the candidate, by its name in the catalog")
+    check.add_argument(
+        "--decisive", action="store_true", help="replay in rounds until the verdict is settled"
+    )
+    check.add_argument(
+        "--margin", type=float, metavar="POINTS", help="the fall that a decisive pass rules out"
+    )
+    check.add_argument("--budget", type=int, metavar="REPLAYS", help="the most that a decisive check replays")
+    for command in (run, check):
+        command.add_argument(
+            "--variant", metavar="UID", help="a configuration to replay instead of the live one"
+        )
+        command.add_argument(
+            "--timeout",
+            type=float,
+            default=DEFAULT_TIMEOUT_SECONDS,
+            metavar="SECONDS",
+            help="cancel the run after this long (default: %(default)s)",
+        )
+        command.add_argument("--json", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
     if not options.timeout > 0:
-        run.error("the timeout must be more than 0 seconds")
+        commands.choices[options.command].error("the timeout must be more than 0 seconds")
+    if options.command == "check":
+        if options.continues is not None and (options.model, options.variant) != (None, None):
+            check.error("--continue keeps the check's own candidate")
+        if (
+            options.continues is None
+            and not options.decisive
+            and (options.margin, options.budget) != (None, None)
+        ):
+            check.error("--margin and --budget go with --decisive")
     return options
 
 
@@ -370,26 +477,39 @@ def _write_report(path: Path, content: bytes) -> None:
         raise Failure("INVALID_INPUT", message, "Give --junit another path.") from None
 
 
+def _as_failure(error: BaseException) -> Failure:
+    if isinstance(error, Failure):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return Failure("INTERRUPTED", "The gate was interrupted.", "Run it again.")
+    # Python's own exit code for this is 1, which would read as a failed test.
+    return Failure("INTERNAL", f"The gate went wrong: {error!r}.", "Check DUET_URL, and try again.")
+
+
 def main(arguments: Sequence[str], program: str = "duetmachines.py") -> int:
     interrupt_on_signals()
-    gate, report = Gate(DEFAULT_TIMEOUT_SECONDS), None
+    if list(arguments[:1]) != ["check"]:
+        return _run(arguments, program)
+    try:
+        return _check(_parse(arguments, program))
+    except (Exception, KeyboardInterrupt) as error:
+        failure = _as_failure(error)
+    print(failure, file=sys.stderr)
+    print(json.dumps({"verdict": None, "error": failure.as_json()}))
+    return EXIT_ERROR
+
+
+def _run(arguments: Sequence[str], program: str) -> int:
+    gate, report = Gate(), None
     try:
         options = _parse(arguments, program)
-        gate = Gate(options.timeout)
         if options.junit:
             # Before anything is spent, and so that a killed gate leaves no earlier run's report behind.
             _write_report(options.junit, b"")
             report = options.junit
-        gate.run(Client.from_environment(), options.agent, options.variant)
-    except Failure as failure:
-        gate.failure = failure
-    except KeyboardInterrupt:
-        gate.failure = Failure("INTERRUPTED", "The gate was interrupted.", "Run it again.")
-    except Exception as error:
-        # Python's own exit code for this is 1, which would read as a failed test.
-        gate.failure = Failure(
-            "INTERNAL", f"The gate went wrong: {error!r}.", "Check DUET_URL, and try again."
-        )
+        gate.run(Client.from_environment(), options.agent, options.variant, options.timeout)
+    except (Exception, KeyboardInterrupt) as error:
+        gate.failure = _as_failure(error)
     if report:
         try:
             _write_report(report, gate.as_junit())

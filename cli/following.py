@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,21 +14,23 @@ from websockets.typing import Subprotocol
 from ..core.kit.text import count
 from .duetmachines import (
     CANCEL_SECONDS,
+    LIVE_INTERVAL,
     REFUSAL,
     Client,
     Failure,
     Unreachable,
+    describe_interval,
     interrupt_on_signals,
     signals_held,
     unwrap,
 )
-from .output import remark
+from .output import remark, show
 from .progress import progress_display
 
 PATIENCE_SECONDS = 120
 ALLOWANCE = "allowance { used reserved limit left }"
 RESERVATION = "reservation { reserved used interrupted givenBack }"
-PREVIEW = f"""... on Preview {{ testCount reserves leftOut {{ name }} notes {ALLOWANCE}
+PREVIEW = f"""... on Preview {{ testCount reserves marginPoints fewestReplays leftOut {{ name }} notes {ALLOWANCE}
   refusal {{ {REFUSAL} }} }} {REFUSAL}"""
 
 
@@ -40,11 +42,13 @@ class Kind:
     doing: str = "Replaying"
     state: str = f"status {RESERVATION}"
     watched: str = ""
+    started: str = "... on Run { uid status }"
 
 
 # By the name that each has in GraphQL.
 KINDS = {
-    "check": Kind("chk", "check", "checks"),
+    "check": Kind("chk", "check", "checks", watched=LIVE_INTERVAL),
+    "shortlist": Kind("shl", "shortlist", "checks", state="endedAt", started="... on Shortlist { uid }"),
     "comparison": Kind("cmp", "comparison", "comparisons"),
     "testBuild": Kind("bld", "test build"),
     "stressTest": Kind("str", "stress test"),
@@ -78,11 +82,18 @@ def describe_preview(preview: dict[str, Any], noun: str = "test") -> str:
             for test in preview["leftOut"]
         ),
     ]
+    if margin := preview["marginPoints"]:
+        lines.append(
+            f"The margin is {margin:g} of the pass rate's 100 points. A check stops as soon as it is settled: a pass "
+            f"takes at least {preview['fewestReplays']:,} replays, and several times as many if tests are flaky."
+        )
     return "\n".join(lines)
 
 
 def how_to_wait(started: dict[str, Any]) -> str:
-    return f"Started. For its end: duetmachines jobs show {started['uid']} --wait"
+    commands = KINDS[str(kind_of(started["uid"]))].commands
+    awaited = "the verdict" if commands == "checks" else "its end"
+    return f"Started. For {awaited}: duetmachines {commands} show {started['uid']} --wait"
 
 
 def follow(client: Client, kind: str, uid: str) -> None:
@@ -97,7 +108,11 @@ def follow(client: Client, kind: str, uid: str) -> None:
             try:
                 for state in subscribe(client, document, {"uid": uid}):
                     lost_at = None
-                    display(state["progress"]["done"], state["progress"]["planned"])
+                    done, planned = state["progress"]["done"], state["progress"]["planned"]
+                    if decisive := state.get("decisive"):
+                        display(done, decisive["budget"], describe_interval(decisive))
+                    else:
+                        display(done, planned)
                     if state["endedAt"]:
                         return
                     # A count that goes down is the same news, and is told once.
@@ -143,6 +158,34 @@ def start(
             if failure.code != "CONFLICT":
                 raise
     return started
+
+
+def run_job(
+    kind: str,
+    fields: tuple[str, str],
+    declared: dict[str, str],
+    variables: dict[str, Any],
+    report: Callable[..., int],
+    *,
+    preview: bool,
+    wait: bool,
+    noun: str = "test",
+) -> int:
+    """`fields` are the preview's and the mutation's, which take the same arguments."""
+    client = Client.from_environment()
+    header = ", ".join(f"${name}: {written}" for name, written in declared.items())
+    arguments = ", ".join(f"{name}: ${name}" for name in declared)
+    proposed = client.ask(f"query({header}) {{ {fields[0]}({arguments}) {{ {PREVIEW} }} }}", variables)
+    plan = describe_preview(proposed, noun)
+    if preview:
+        show(proposed, plan, *proposed["notes"])
+        return 0
+    document = f"mutation({header}) {{ {fields[1]}({arguments}) {{ {KINDS[kind].started} {REFUSAL} }} }}"
+    started = start(client, kind, document, variables, plan, wait)
+    if not wait:
+        show(started, how_to_wait(started))
+        return 0
+    return report(client, started["uid"], to_the_end=True)
 
 
 def cancel(client: Client, kind: str, uid: str) -> dict[str, Any]:

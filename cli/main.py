@@ -35,7 +35,7 @@ COMMANDS = {
     "stress": ("building", "Play generated hard cases against an agent."),
     "jobs": ("jobs", "Show or cancel a build, a stress test or a backfill."),
     "check": ("checks", "Find out whether an agent can switch to a model."),
-    "checks": ("checks", "Show, cancel or apply a check."),
+    "checks": ("checks", "Show, settle, mend, cancel or apply a check."),
     "releases": ("releases", "Check agents on new models, and see shutdowns."),
     "run": ("gate", "Gate a deploy on an agent's tests."),
     "compare": ("comparisons", "Replay an agent's tests on several configurations."),

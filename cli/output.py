@@ -20,6 +20,7 @@ ENUMS = {
     "action",
     "arm",
     "basis",
+    "ending",
     "hold",
     "judging",
     "purpose",

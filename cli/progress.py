@@ -1,8 +1,9 @@
 """Progress on standard error: a bar in a terminal, and an occasional line in a log."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Protocol
 
 from rich.progress import (
     BarColumn,
@@ -18,24 +19,27 @@ from .output import console, remark
 LOGGED_EVERY_SECONDS = 10
 
 
+class Display(Protocol):
+    def __call__(self, done: int, whole: int, note: str = "", /) -> None: ...
+
+
 @contextmanager
-def progress_display(doing: str, *, in_percent: bool = False) -> Iterator[Callable[[int, int], None]]:
-    """Yields a function to call with how much is done, and of how much."""
+def progress_display(doing: str, *, in_percent: bool = False) -> Iterator[Display]:
     terminal = console(stderr=True)
     if terminal.is_terminal:
         amount = TaskProgressColumn() if in_percent else MofNCompleteColumn()
-        with Progress(
-            TextColumn(doing), BarColumn(), amount, TimeElapsedColumn(), console=terminal, transient=True
-        ) as bar:
+        columns = (TextColumn(doing), BarColumn(), amount, TimeElapsedColumn(), "{task.description}")
+        with Progress(*columns, console=terminal, transient=True) as bar:
             task = bar.add_task("", total=None)
-            yield lambda done, whole: bar.update(task, completed=done, total=whole)
+            yield lambda done, whole, note="": bar.update(task, completed=done, total=whole, description=note)
         return
     logged_at = time.monotonic()
 
-    def log(done: int, whole: int) -> None:
+    def log(done: int, whole: int, note: str = "") -> None:
         nonlocal logged_at
         if time.monotonic() - logged_at >= LOGGED_EVERY_SECONDS:
             logged_at = time.monotonic()
-            remark(f"{doing}: {done}%" if in_percent else f"{doing}: {done:,} of {whole:,}")
+            amount = f"{done}%" if in_percent else f"{done:,} of {whole:,}"
+            remark(f"{doing}: {amount}{note and '; '}{note}")
 
     yield log

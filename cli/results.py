@@ -10,13 +10,18 @@ TALLY = "tally { passed failed notReached broke reached }"
 SIDE = f"""{{ {TALLY} model {{ name }} configuration {{ uid number }}
   measuredConversations cost costPerConversation medianFirstReplyMs p95FirstReplyMs }}"""
 RESULT = f"{{ {TALLY} reason replayUid }}"
+DECISIVE = """decisive { marginPoints budget rounds interval { low difference high } summary notRuledOut ending
+  replaysStillNeeded }"""
 RUN = f"uid status error agent {{ uid name }} progress {{ done }} {RESERVATION}"
 
 
 def read_check(client: Client, uid: str) -> dict[str, Any]:
     fields = f"""verdict reasons costRatio projectedSavings {{ spend projectedSpend saving }}
-      leftOut {{ name }} {COVERAGE} live {SIDE} candidate {SIDE}"""
-    return _read(client, "check", uid, fields, f"outcome p explanation live {RESULT} candidate {RESULT}")
+      leftOut {{ name }} {COVERAGE} live {SIDE} candidate {SIDE} continuesUid shortlistUid {DECISIVE}
+      decisiveOffer {{ marginPoints budget likelyReplays likelyCost }} offersMakeItPass"""
+    return _read(
+        client, "check", uid, fields, f"outcome p flakyOnLive explanation live {RESULT} candidate {RESULT}"
+    )
 
 
 def read_comparison(client: Client, uid: str) -> dict[str, Any]:

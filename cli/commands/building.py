@@ -1,6 +1,5 @@
 """`tests`, `stress` and `export`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,48 +7,16 @@ import click
 import yaml
 
 from ...core.kit.text import count
-from .. import following
 from ..builds import BASES, report_build, report_stress
 from ..candidates import mark_tools
 from ..coverage import COVERAGE, describe_coverage
 from ..duetmachines import PAGE_INFO, REFUSAL, Client, Failure, describe_problem
+from ..following import run_job
 from ..options import agent_option, code_only_option, count_option, json_option, preview_option, wait_option
 from ..output import as_json, remark, show, show_file, table, words
 
 TEST = "uid name origin basis setAside findingUid conversationUid"
 READ_ONLY = "readOnlyTools readOnlyDeclared"
-
-
-def run_job(
-    kind: str,
-    fields: tuple[str, str],
-    declared: dict[str, str],
-    variables: dict[str, Any],
-    report: Callable[..., int],
-    *,
-    preview: bool,
-    wait: bool,
-    noun: str = "test",
-) -> int:
-    """`fields` are the preview's and the mutation's, which take the same arguments."""
-    client = Client.from_environment()
-    header = ", ".join(f"${name}: {written}" for name, written in declared.items())
-    arguments = ", ".join(f"{name}: ${name}" for name in declared)
-    proposed = client.ask(
-        f"query({header}) {{ {fields[0]}({arguments}) {{ {following.PREVIEW} }} }}", variables
-    )
-    plan = following.describe_preview(proposed, noun)
-    if preview:
-        show(proposed, plan, *proposed["notes"])
-        return 0
-    document = (
-        f"mutation({header}) {{ {fields[1]}({arguments}) {{ ... on Run {{ uid status }} {REFUSAL} }} }}"
-    )
-    started = following.start(client, kind, document, variables, plan, wait)
-    if not wait:
-        show(started, following.how_to_wait(started))
-        return 0
-    return report(client, started["uid"], to_the_end=True)
 
 
 @click.group()

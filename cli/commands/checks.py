@@ -1,13 +1,13 @@
 """`check` and `checks`."""
 
+from functools import partial
 from typing import Any
 
 import click
 
 from .. import candidates, following
-from ..candidates import EXIT_CODES
 from ..cards import check_card
-from ..duetmachines import REFUSAL, Client, Failure
+from ..duetmachines import REFUSAL, VERDICT_EXITS, Client, Failure
 from ..options import (
     agent_option,
     code_only_option,
@@ -20,25 +20,44 @@ from ..options import (
 )
 from ..output import moment, show, table, words
 from ..results import read_check
+from ..shortlists import report_shortlist
 
-PREVIEW = f"""query($agent: String!, $model: String!) {{
-  checkPreview(agent: $agent, model: $model) {{ {following.PREVIEW} }} }}"""
-START = f"""mutation($agent: String!, $model: String!) {{
-  startCheck(agent: $agent, model: $model) {{ ... on Check {{ uid status }} {REFUSAL} }} }}"""
-OWN_PREVIEW = f"query($agent: String!) {{ ownCheckPreview(agent: $agent) {{ {following.PREVIEW} }} }}"
-OWN_START = f"""mutation($agent: String!) {{
-  startOwnCheck(agent: $agent) {{ ... on Check {{ uid status }} {REFUSAL} }} }}"""
+margin_option = click.option(
+    "--margin",
+    type=float,
+    metavar="POINTS",
+    help="The fall in pass rate that a decisive pass rules out. [default: 5]",
+)
+budget_option = click.option(
+    "--budget",
+    type=int,
+    metavar="REPLAYS",
+    help="The most that a decisive check replays. It is reserved first.",
+)
 
 
 @click.command()
 @agent_option
-@click.option("--model", help="The candidate, by its name in the catalog.")
+@click.option(
+    "--model",
+    "models",
+    multiple=True,
+    help="The candidate, by its name in the catalog. Repeat it to rank several.",
+)
 @click.option(
     "--candidate",
     "own",
     is_flag=True,
     help="The rollout's candidate instead, at its own URL and with its key.",
 )
+@click.option(
+    "--variant", metavar="UID", help="A configuration for the candidate to run, in place of live's."
+)
+@click.option(
+    "--decisive", is_flag=True, help="Replay in rounds until the verdict is settled, flaky tests or not."
+)
+@margin_option
+@budget_option
 @click.option("--coverage", is_flag=True, help="If it has no tests, build them from good conversations.")
 @count_option
 @code_only_option
@@ -51,8 +70,12 @@ OWN_START = f"""mutation($agent: String!) {{
 @json_option
 def check(
     agent: str,
-    model: str | None,
+    models: tuple[str, ...],
     own: bool,
+    variant: str | None,
+    decisive: bool,
+    margin: float | None,
+    budget: int | None,
     coverage: bool,
     wanted: int,
     code_only: bool,
@@ -64,30 +87,40 @@ def check(
     """Replay an agent's tests on its live model and on a candidate, and give the verdict.
 
     An agent without tests gets them first, from the issues that the judge finds in its traffic. You are asked before
-    that. Exits 0 for pass, 1 for regressed and 4 for inconclusive. Ctrl-C cancels the check.
+    that. Exits 0 for pass, 1 for regressed and 4 for inconclusive; with several models, for the best of them. Ctrl-C
+    cancels the check.
     """
-    if own == (model is not None):
+    if own == (bool(models) or variant is not None):
         raise click.UsageError("Give --model NAME or --candidate.")
-    client, named = Client.from_environment(), {"agent": agent} | ({} if own else {"model": model})
-    try:
-        proposed = client.ask(OWN_PREVIEW if own else PREVIEW, named)
-    except Failure as failure:
-        if own or failure.code != "NO_TESTS":
-            raise
-        choices = {"source": "COVERAGE" if coverage else "FINDINGS", "tests": wanted, "codeOnly": code_only}
-        return _check_without_tests(
-            client, named | {"choices": choices | {"history": history}}, preview, yes, wait
-        )
-    if preview:
-        show(proposed, following.describe_preview(proposed))
-        return 0
-    started = following.start(
-        client, "check", OWN_START if own else START, named, following.describe_preview(proposed), wait
+    if len(models) > 1 and variant is not None:
+        raise click.UsageError("--variant goes with one model at most.")
+    if not decisive and (margin, budget) != (None, None):
+        raise click.UsageError("--margin and --budget go with --decisive.")
+    declared = {"agent": "String!", "decisive": "DecisiveInput"}
+    given: dict[str, Any] = {
+        "agent": agent,
+        "decisive": {"marginPoints": margin, "budget": budget} if decisive else None,
+    }
+    run = partial(following.run_job, preview=preview, wait=wait)
+    if own:
+        return run("check", ("ownCheckPreview", "startOwnCheck"), declared, given, report_check)
+    if len(models) > 1:
+        declared, given = declared | {"models": "[String!]!"}, given | {"models": models}
+        return run("shortlist", ("shortlistPreview", "startShortlist"), declared, given, report_shortlist)
+    named = {"agent": agent, "model": next(iter(models), None)}
+    declared, given = (
+        declared | {"model": "String", "configuration": "ID"},
+        given | named | {"configuration": variant},
     )
-    if not wait:
-        show(started, f"Started. For the verdict: duetmachines checks show {started['uid']} --wait")
-        return 0
-    return _give_verdict(read_check(client, started["uid"]))
+    try:
+        return run("check", ("checkPreview", "startCheck"), declared, given, report_check)
+    except Failure as failure:
+        if failure.code != "NO_TESTS" or decisive or variant is not None:
+            raise
+    choices = {"source": "COVERAGE" if coverage else "FINDINGS", "tests": wanted, "codeOnly": code_only}
+    return _check_without_tests(
+        Client.from_environment(), named | {"choices": choices | {"history": history}}, preview, yes, wait
+    )
 
 
 def _check_without_tests(client: Client, asked: dict[str, Any], preview: bool, yes: bool, wait: bool) -> int:
@@ -104,10 +137,12 @@ def _check_without_tests(client: Client, asked: dict[str, Any], preview: bool, y
         raise
 
 
-def _give_verdict(ended: dict[str, Any]) -> int:
-    following.require_finished(ended, "check")
-    show(ended, check_card(ended))
-    return EXIT_CODES[ended["verdict"]]
+def report_check(client: Client, uid: str, *, to_the_end: bool) -> int:
+    found = read_check(client, uid)
+    if to_the_end:
+        following.require_finished(found, "check")
+    show(found, check_card(found))
+    return VERDICT_EXITS[found["verdict"]] if to_the_end else 0
 
 
 @click.group()
@@ -122,7 +157,8 @@ def checks() -> None:
 def list_checks(agent: str, first: int) -> None:
     """List an agent's checks, newest first."""
     document = """query($agent: String!, $first: Int!) { agent(agent: $agent) {
-      checks(first: $first) { nodes { uid createdAt status verdict candidate { model { name } } } } } }"""
+      checks(first: $first) { nodes { uid createdAt status verdict candidate { model { name } }
+        decisive { marginPoints } } } } }"""
     found = Client.from_environment().ask(document, {"agent": agent, "first": first})["checks"]["nodes"]
     rows = [
         [
@@ -130,10 +166,11 @@ def list_checks(agent: str, first: int) -> None:
             moment(c["createdAt"]),
             c["candidate"]["model"]["name"],
             words(c["verdict"] or c["status"]),
+            f"decisive, {c['decisive']['marginPoints']:g}-point margin" if c["decisive"] else "",
         ]
         for c in found
     ]
-    show({"checks": found}, table(["Uid", "Started", "Candidate", "Verdict"], rows))
+    show({"checks": found}, table(["Uid", "Started", "Candidate", "Verdict", ""], rows))
 
 
 @checks.command("show")
@@ -141,23 +178,42 @@ def list_checks(agent: str, first: int) -> None:
 @click.option("--wait", is_flag=True, help="Wait for the verdict, and exit as `check` does.")
 @json_option
 def show_check(uid: str, wait: bool) -> int:
-    """Print a check's card."""
-    client = Client.from_environment()
-    found = read_check(client, uid)
+    """Print a check's card, or a shortlist's ranking."""
+    client, kind = (
+        Client.from_environment(),
+        "shortlist" if following.kind_of(uid) == "shortlist" else "check",
+    )
     if wait:
-        following.follow(client, "check", uid)
-        return _give_verdict(read_check(client, uid))
-    show(found, check_card(found))
-    return 0
+        following.follow(client, kind, uid)
+    return (report_check if kind == "check" else report_shortlist)(client, uid, to_the_end=wait)
+
+
+@checks.command("continue")
+@click.argument("uid")
+@margin_option
+@budget_option
+@preview_option
+@wait_option
+@json_option
+def continue_check(uid: str, margin: float | None, budget: int | None, preview: bool, wait: bool) -> int:
+    """Settle an inconclusive check with a decisive one, on fresh replays. Exits as `check` does."""
+    declared = {"uid": "ID!", "marginPoints": "Float", "budget": "Int"}
+    given = {"uid": uid, "marginPoints": margin, "budget": budget}
+    fields = ("continuationPreview", "continueCheck")
+    return following.run_job("check", fields, declared, given, report_check, preview=preview, wait=wait)
 
 
 @checks.command()
 @click.argument("uid")
 @json_option
 def cancel(uid: str) -> None:
-    """Stop a check, and give back what it has not used."""
-    cancelled = following.cancel(Client.from_environment(), "check", uid)
-    show(cancelled, f"Cancelled: {following.describe_reservation(cancelled)}.")
+    """Stop a check, or all of a shortlist's, and give back what has not been used."""
+    client = Client.from_environment()
+    if following.kind_of(uid) == "shortlist":
+        show(following.cancel(client, "shortlist", uid), f"Cancelled what was left of {uid}.")
+    else:
+        cancelled = following.cancel(client, "check", uid)
+        show(cancelled, f"Cancelled: {following.describe_reservation(cancelled)}.")
 
 
 @checks.command()

@@ -13,15 +13,16 @@ import click
 from .. import following
 from ..cards import check_card
 from ..demo import stand_ins
-from ..duetmachines import DEFAULT_PORT, Client, default_data_folder, interrupt_on_signals
+from ..duetmachines import DEFAULT_PORT, REFUSAL, Client, default_data_folder, interrupt_on_signals
 from ..options import json_option, key_option, port_option
 from ..output import remark, show, tell
 from ..results import read_check
 from .agents import apply_text
 from .catalog import add_model
-from .checks import START
 from .up import describe_server, server_facts
 
+START = f"""mutation($agent: String!, $model: String!) {{
+  startCheck(agent: $agent, model: $model) {{ ... on Check {{ uid }} {REFUSAL} }} }}"""
 STAND_IN_NOTICE = (
     "The stand-in models are scripts with made-up prices. The server, the replays and the verdicts are real.\n"
     "For real models, give --base-url, --model and --candidate."

@@ -11,9 +11,9 @@ from .. import following
 from ..builds import report_build
 from ..candidates import HISTORY, describe_history
 from ..duetmachines import PAGE_INFO, REFUSAL, Client
+from ..following import run_job
 from ..options import agent_option, confirm, json_option, latest_option, preview_option, wait_option, yes_flag
 from ..output import dollars, moment, remark, show, table, words
-from .building import run_job
 
 JUDGING = f"""judged noVerdict waiting history open cost judge {{ name }} hold explanation lastFailure
   {following.ALLOWANCE}"""

@@ -48,8 +48,8 @@ class Duet:
         self.run("models", "add", LIVE, "--base-url", base_url, "--concurrency", "1")
         self.run("models", "add", CANDIDATE, "--base-url", base_url, "--skip-tool-probe")
 
-    def check(self, agent: str) -> None:
-        self.run("check", "--agent", agent, "--model", CANDIDATE, accepted=VERDICT_STATUSES)
+    def check(self, agent: str, *options: str, model: str = CANDIDATE) -> None:
+        self.run("check", "--agent", agent, "--model", model, *options, accepted=VERDICT_STATUSES)
 
 
 def announce(*arguments: str) -> None:

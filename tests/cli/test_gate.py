@@ -11,7 +11,7 @@ import pytest
 
 from duet_machines.cli.embedded.programs import fetch
 from support.product import ROOT, case, closed_port, environment, eventually
-from support.provider import error, held_until
+from support.provider import error, held_until, in_turn
 
 TRACKING = {"tools": [{"name": "track"}]}
 ASTRAY = case("Astray", when={"calls": "track"})
@@ -137,3 +137,50 @@ def test_stopping_while_the_run_is_still_starting_cancels_it_too(team, model, pr
     assert gate("--agent", "Desk", "--timeout", "1")[1]["status"] == "timeout"
     runs = team.ask('{ agent(agent: "Desk") { comparisons { nodes { status } } } }')["comparisons"]["nodes"]
     assert runs == [{"status": "CANCELLED"}] * 2
+
+
+@pytest.fixture
+def check(bare_command, team):
+    def run(*arguments):
+        command, given = [*bare_command[:-1], "check", *arguments], environment(**team.variables)
+        done = subprocess.run(command, env=given, capture_output=True, text=True, timeout=90)
+        return done.returncode, json.loads(done.stdout)
+
+    return run
+
+
+def test_a_check_exits_by_its_verdict_and_an_inconclusive_one_can_be_continued(team, model, check):
+    team.apply(model("Yes."))
+    assert check("--agent", "Desk", "--model", model("No."), "--decisive")[0] == 1
+    status, first = check("--agent", "Desk", "--model", model(in_turn("No.", "Yes.")))
+    assert (status, first["verdict"], first["decisive"]) == (4, "inconclusive", None)
+    assert first["tests"] == [
+        {
+            "name": "Greets",
+            "p": 0.5,
+            "live": {"passed": 5, "reached": 5},
+            "candidate": {"passed": 4, "reached": 5},
+        }
+    ]
+    status, second = check("--continue", first["uid"], "--margin", "20", "--budget", "100")
+    assert (status, second["verdict"], second["replays"]) == (0, "pass", 80)
+    assert (second["decisive"]["margin_points"], second["decisive"]["budget"]) == (20, 100)
+    assert "does not rule out" in second["reasons"][1]
+
+
+def test_a_check_that_times_out_is_cancelled(team, model, check):
+    team.apply(model("Yes."))
+    status, result = check(
+        "--agent=Desk", f"--model={model(held_until(threading.Event(), 'Yes.'))}", "--timeout=1"
+    )
+    assert (status, result["verdict"], result["error"]["code"]) == (3, None, "TIMEOUT")
+    assert team.simulated()["reserved"] == 0
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[], ["--agent=Desk"], ["--agent=Desk", "--model=m", "--budget=9"], ["--continue=c", "--model=m"]],
+)
+def test_a_check_with_wrong_options_exits_3(check, arguments):
+    status, result = check(*arguments)
+    assert (status, result["error"]["code"]) == (3, "INVALID_INPUT")
