@@ -35,6 +35,7 @@ benchmarks: install
 	PYTHONPATH=tests $(BIN)/python benchmarks/gates_speed.py
 	$(BIN)/python benchmarks/gate_statistics.py
 	$(BIN)/python benchmarks/verdicts/run.py
+	$(BIN)/python benchmarks/verdicts/proofs.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)

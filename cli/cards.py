@@ -33,7 +33,13 @@ def check_card(check: dict[str, Any]) -> RenderableType:
     if len(tests) > MAX_ROWS:
         listed = [test for test in tests if test["outcome"] != usual or test["explanation"]]
     rows = [
-        [test["name"], _score(test["live"]), _score(test["candidate"]), _p(test["p"]), _outcome(test, check)]
+        [
+            test["name"],
+            score(test["live"]),
+            score(test["candidate"]),
+            p_value(test["p"]),
+            _outcome(test, check),
+        ]
         for test in listed
     ]
     if len(listed) < len(tests):
@@ -105,7 +111,7 @@ def _savings(line: dict[str, str]) -> Text:
 def comparison_card(comparison: dict[str, Any]) -> RenderableType:
     sides, tests = comparison["sides"], comparison["tests"]
     names = [_side_name(side) for side in sides]
-    rows = [[test["name"], *map(_score, test["sides"])] for test in tests]
+    rows = [[test["name"], *map(score, test["sides"])] for test in tests]
     notes = [
         _note(f"{test['name']}, on {name}", result["reason"], result["replayUid"])
         for test in tests
@@ -117,7 +123,7 @@ def comparison_card(comparison: dict[str, Any]) -> RenderableType:
         "COMPARISON" if comparison["status"] == "FINISHED" else comparison["status"],
         "none",
         text(f"{comparison['agent']['name']}: replays that passed, of those that reached the point", "bold"),
-        table(["Test", *(f">{name}" for name in names)], [*rows, ["All tests", *map(_score, sides)]]),
+        table(["Test", *(f">{name}" for name in names)], [*rows, ["All tests", *map(score, sides)]]),
         *notes,
         _measures(names, sides),
     )
@@ -166,7 +172,7 @@ def cost_change(ratio: float | None) -> str:
     return "" if ratio is None else f"{ratio - 1:+.0%}" if ratio >= 0.01 else f"{ratio - 1:+.2%}"
 
 
-def _score(result: dict[str, Any]) -> str:
+def score(result: dict[str, Any]) -> str:
     gaps = [
         f"{result[field]} {name}"
         for field, name in (("broke", "broke"), ("notReached", "not reached"))
@@ -181,7 +187,7 @@ def _outcome(test: dict[str, Any], check: dict[str, Any]) -> Text:
     return text(outcome if check["verdict"] else "", OUTCOME_COLOURS.get(test["outcome"], ""))
 
 
-def _p(p: float | None) -> str:
+def p_value(p: float | None) -> str:
     return "" if p is None else f"{p:.3f}"
 
 

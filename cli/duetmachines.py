@@ -177,7 +177,7 @@ class Client:
             "Set DUET_URL to the server's own address, without /graphql. Redirects are not followed.",
         )
 
-    def each(self, document: str, variables: dict[str, Any] | None = None, *path: str) -> Iterator[Any]:
+    def each(self, document: str, variables: dict[str, Any] | None = None, *path: str | int) -> Iterator[Any]:
         """Every node of a connection that takes `$after`. `path` leads to it from the root field."""
         after = None
         while True:

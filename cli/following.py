@@ -50,6 +50,7 @@ KINDS = {
     "check": Kind("chk", "check", "checks", watched=LIVE_INTERVAL),
     "shortlist": Kind("shl", "shortlist", "checks", state="endedAt", started="... on Shortlist { uid }"),
     "comparison": Kind("cmp", "comparison", "comparisons"),
+    "fixProof": Kind("fix", "fix proof", "fixes"),
     "testBuild": Kind("bld", "test build"),
     "stressTest": Kind("str", "stress test"),
     "grading": Kind("grg", "grading", doing="Grading"),
@@ -151,13 +152,25 @@ def start(
     except KeyboardInterrupt:
         if started is None:
             raise
-        try:
-            cancel(client, kind, started["uid"])
-        except Failure as failure:
-            # It may have ended meanwhile, and then there is a result to show.
-            if failure.code != "CONFLICT":
-                raise
+        _cancel_unless_ended(client, kind, started["uid"])
     return started
+
+
+def follow_or_cancel(client: Client, kind: str, uid: str) -> None:
+    """For a job that was started by one that this command started."""
+    try:
+        follow(client, kind, uid)
+    except KeyboardInterrupt:
+        _cancel_unless_ended(client, kind, uid)
+
+
+def _cancel_unless_ended(client: Client, kind: str, uid: str) -> None:
+    try:
+        cancel(client, kind, uid)
+    except Failure as failure:
+        # It may have ended meanwhile, and then there is a result to show.
+        if failure.code != "CONFLICT":
+            raise
 
 
 def run_job(
@@ -181,6 +194,9 @@ def run_job(
         show(proposed, plan, *proposed["notes"])
         return 0
     document = f"mutation({header}) {{ {fields[1]}({arguments}) {{ {KINDS[kind].started} {REFUSAL} }} }}"
+    if kind == "fixProof":
+        # A build's notes come with its report. These say what else will be spent.
+        plan = "\n".join([plan, *proposed["notes"]])
     started = start(client, kind, document, variables, plan, wait)
     if not wait:
         show(started, how_to_wait(started))

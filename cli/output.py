@@ -20,6 +20,7 @@ ENUMS = {
     "action",
     "arm",
     "basis",
+    "effect",
     "ending",
     "hold",
     "judging",

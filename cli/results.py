@@ -34,10 +34,10 @@ def _read(client: Client, kind: str, uid: str, fields: str, test_fields: str) ->
       tests(first: 200, after: $after) {{ nodes {{ name {test_fields} }} {PAGE_INFO} }} }} }}"""
     run["replays"] = run.pop("progress")["done"]
     run["tests"] = list(client.each(tests, {"uid": uid}, "tests"))
-    return dict(_lift_tallies(run))
+    return dict(lift_tallies(run))
 
 
-def _lift_tallies(value: Any) -> Any:
+def lift_tallies(value: Any) -> Any:
     if isinstance(value, dict):
-        return value.pop("tally", {}) | {name: _lift_tallies(item) for name, item in value.items()}
-    return [_lift_tallies(item) for item in value] if isinstance(value, list) else value
+        return value.pop("tally", {}) | {name: lift_tallies(item) for name, item in value.items()}
+    return [lift_tallies(item) for item in value] if isinstance(value, list) else value

@@ -23,6 +23,9 @@ from ..core.findings.builds import BUILD, BuildStarted
 from ..core.findings.forgetting import drop_old_quotes
 from ..core.findings.judging import JudgingDue, judge_production, rest_judging
 from ..core.findings.stress import StressStarted, play_stress
+from ..core.fixes.forgetting import drop_old_patch_reasons
+from ..core.fixes.proofs import FixProofStarted
+from ..core.fixes.proving import play_proof
 from ..core.graders.backfills import GradingStarted
 from ..core.graders.gradings import fail_grading, run_grading
 from ..core.graders.in_code import ConversationsEnded, grade_in_code
@@ -46,7 +49,7 @@ log = structlog.get_logger()
 @dataclass(frozen=True)
 class Listener(Generic[E]):
     event: type[E]
-    run: Callable[[Runtime, E], Awaitable[None]]
+    run: Callable[[Runtime, E], Awaitable[object]]
     give_up: Callable[[Runtime, E, str], Awaitable[None]]
     """Told why the job cannot be done, so that nobody is left waiting for it."""
 
@@ -70,6 +73,7 @@ async def _sweep(runtime: Runtime, _: SweepDue) -> None:
     await sweep(runtime)
     await drop_old_text(runtime, runtime.clock())
     await drop_old_quotes(runtime)
+    await drop_old_patch_reasons(runtime)
     await drop_old_tallies(runtime)
 
 
@@ -92,6 +96,7 @@ _ALL: list[Listener[Any]] = [
     ),
     Listener(BuildStarted, lambda runtime, event: play_run(runtime, BUILD, event.run_uid), _fail_run),
     Listener(StressStarted, lambda runtime, event: play_stress(runtime, event.run_uid), _fail_run),
+    Listener(FixProofStarted, lambda runtime, event: play_proof(runtime, event.run_uid), _fail_run),
     Listener(ConversationsEnded, lambda runtime, event: grade_in_code(runtime, event.agent_uid), _log),
     Listener(JudgingDue, lambda runtime, event: judge_production(runtime, event.agent_uid), _rest_judging),
     Listener(GradingStarted, lambda runtime, event: run_grading(runtime, event.grading_uid), _fail_grading),

@@ -60,10 +60,14 @@ AppliedFileResult = Annotated[AppliedFile | Refusal, strawberry.union("AppliedFi
 @strawberry.type
 class Query:
     @strawberry.field(
-        description="The agent as YAML, with its tests. Applying it changes nothing.", metadata=PREVIEW
+        description="The agent as YAML, with its tests. Applying it changes nothing, "
+        "but for making `configuration` live if that is given.",
+        metadata=PREVIEW,
     )
-    async def agent_file(self, info: Info, agent: str) -> AgentFile:
-        exported = await info.context.call(export.export_agent, agent)
+    async def agent_file(
+        self, info: Info, agent: str, configuration: strawberry.ID | None = None
+    ) -> AgentFile:
+        exported = await info.context.call(export.export_agent, agent, configuration)
         return AgentFile(text=exported.text, warnings=[Problem.of(each) for each in exported.warnings])
 
 

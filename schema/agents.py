@@ -16,6 +16,7 @@ from ..core.conversations import tables as conversation_tables
 from ..core.conversations.connections import connections_by_agent
 from ..core.findings import read_only
 from ..core.findings import tables as finding_tables
+from ..core.fixes import tables as fix_tables
 from ..core.graders import tables as grader_tables
 from ..core.graders.graders import standards_by_agent
 from ..core.kit.paging import Window
@@ -32,6 +33,7 @@ from .connections import SourceConnection
 from .context import Info, Unscoped
 from .conversations import Deleted, DeletedResult
 from .coverage import Coverage, coverage_of_agent
+from .fixes import FixProof
 from .graders import Category, Grader, Signal
 from .gradings import Grading
 from .limits import PREVIEW
@@ -217,6 +219,15 @@ class Agent:
             runs.runs_by_agent, self.uid, finding_tables.StressTest, Window(first, after)
         )
         return connection(page, StressTest.of)
+
+    @strawberry.field(description="Newest first.")
+    async def fix_proofs(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[FixProof]:
+        page = await info.context.load(
+            runs.runs_by_agent, self.uid, fix_tables.FixProof, Window(first, after)
+        )
+        return connection(page, FixProof.of)
 
     @strawberry.field(description="Newest first.")
     async def gradings(self, info: Info, first: int = FIRST, after: str | None = None) -> Connection[Grading]:

@@ -191,11 +191,15 @@ def stress(preview: bool, wait: bool, **variables: Any) -> int:
 @click.command()
 @agent_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: standard output]")
+@click.option(
+    "--variant", metavar="UID", help="Write this configuration, so that applying the file makes it live."
+)
 @json_option
-def export(agent: str, out: Path | None) -> None:
+def export(agent: str, out: Path | None, variant: str | None) -> None:
     """Write an agent's file, with its tests. Applying it changes nothing."""
-    document = "query($agent: String!) { agentFile(agent: $agent) { text warnings { field message line } } }"
-    file = Client.from_environment().ask(document, {"agent": agent})
+    document = """query($agent: String!, $variant: ID) {
+      agentFile(agent: $agent, configuration: $variant) { text warnings { field message line } } }"""
+    file = Client.from_environment().ask(document, {"agent": agent, "variant": variant})
     for warning in file["warnings"]:
         remark(f"Warning: correct this before you apply it. {describe_problem(warning)}")
     if out:

@@ -19,6 +19,7 @@ from ..options import (
     yes_flag,
 )
 from ..output import moment, show, table, words
+from ..proofs import report_proof
 from ..results import read_check
 from ..shortlists import report_shortlist
 
@@ -201,6 +202,22 @@ def continue_check(uid: str, margin: float | None, budget: int | None, preview: 
     given = {"uid": uid, "marginPoints": margin, "budget": budget}
     fields = ("continuationPreview", "continueCheck")
     return following.run_job("check", fields, declared, given, report_check, preview=preview, wait=wait)
+
+
+@checks.command("make-it-pass")
+@click.argument("uid")
+@preview_option
+@wait_option
+@json_option
+def make_it_pass(uid: str, preview: bool, wait: bool) -> int:
+    """Patch the prompt for a check's candidate, prove the patch, and check it afresh against live.
+
+    Exits 1 if no patch is proven, and otherwise as the fresh check does.
+    """
+    fields, report = ("makeItPassPreview", "startMakeItPass"), partial(report_proof, is_ours=True)
+    return following.run_job(
+        "fixProof", fields, {"check": "ID!"}, {"check": uid}, report, preview=preview, wait=wait
+    )
 
 
 @checks.command()

@@ -14,6 +14,7 @@ from ..duetmachines import PAGE_INFO, REFUSAL, Client
 from ..following import run_job
 from ..options import agent_option, confirm, json_option, latest_option, preview_option, wait_option, yes_flag
 from ..output import dollars, moment, remark, show, table, words
+from ..proofs import report_proof
 
 JUDGING = f"""judged noVerdict waiting history open cost judge {{ name }} hold explanation lastFailure
   {following.ALLOWANCE}"""
@@ -227,6 +228,19 @@ def reproduce(uid: str, preview: bool, wait: bool) -> int:
 def build_test(uid: str, preview: bool, wait: bool) -> int:
     """Make a test of a finding, whether or not live still shows it."""
     return _make_test(uid, reproducing=False, preview=preview, wait=wait)
+
+
+@findings.command()
+@click.argument("uid")
+@preview_option
+@wait_option
+@json_option
+def fix(uid: str, preview: bool, wait: bool) -> int:
+    """Patch the prompt, and prove that it mends a finding's tests and harms no other. Exits 1 if that is not proven."""
+    fields = ("fixProofPreview", "startFixProof")
+    return run_job(
+        "fixProof", fields, {"finding": "ID!"}, {"finding": uid}, report_proof, preview=preview, wait=wait
+    )
 
 
 def _make_test(uid: str, *, reproducing: bool, preview: bool, wait: bool) -> int:

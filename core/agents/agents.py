@@ -121,7 +121,13 @@ async def live_configuration(session: Session, agent: Agent) -> Configuration:
 
 
 async def add_configuration(
-    session: Session, caller: Caller, agent: Agent, definition: ConfigurationDefinition, now: datetime
+    session: Session,
+    caller: Caller,
+    agent: Agent,
+    definition: ConfigurationDefinition,
+    now: datetime,
+    *,
+    as_draft: bool = False,
 ) -> Configuration:
     """Find or add the configuration. The caller holds the agent's lock."""
     if (definition.kind is AgentKind.ENDPOINT) != (agent.kind is AgentKind.ENDPOINT):
@@ -130,26 +136,37 @@ async def add_configuration(
             f"{agent.name} is of the kind {agent.kind}, and this configuration is of the kind {definition.kind}.",
             "An agent keeps its kind. Give this one another name.",
         )
-    stored = definition.stored()
     digest = _digest(definition)
     siblings = Configuration.agent_uid == agent.uid
-    if same := await session.scalar(select(Configuration).where(siblings, Configuration.digest == digest)):
-        return same
-    configuration = Configuration(
-        uid=new_uid("cfg"),
-        created_at=now,
-        workspace_uid=agent.workspace_uid,
-        agent_uid=agent.uid,
-        number=(await session.scalar(select(func.max(Configuration.number)).where(siblings)) or 0) + 1,
-        digest=digest,
-        definition=stored,
-        sealed_key=None,
+    configuration = await session.scalar(
+        select(Configuration).where(siblings, Configuration.digest == digest)
     )
-    session.add(configuration)
+    if configuration is None:
+        configuration = Configuration(
+            uid=new_uid("cfg"),
+            created_at=now,
+            workspace_uid=agent.workspace_uid,
+            agent_uid=agent.uid,
+            number=(await session.scalar(select(func.max(Configuration.number)).where(siblings)) or 0) + 1,
+            digest=digest,
+            definition=definition.stored(),
+            sealed_key=None,
+            is_draft=True,
+        )
+        session.add(configuration)
+    if not as_draft:
+        _list(session, caller, agent, configuration, now)
     await session.flush()
-    details = {"agent": agent.name, "number": configuration.number}
-    audit.record(session, caller, "configuration.added", configuration.uid, details, now)
     return configuration
+
+
+def _list(
+    session: Session, caller: Caller, agent: Agent, configuration: Configuration, now: datetime
+) -> None:
+    if configuration.is_draft:
+        configuration.is_draft = False
+        details = {"agent": agent.name, "number": configuration.number}
+        audit.record(session, caller, "configuration.added", configuration.uid, details, now)
 
 
 def _digest(definition: ConfigurationDefinition) -> str:
@@ -162,6 +179,7 @@ def _digest(definition: ConfigurationDefinition) -> str:
 def make_live(
     session: Session, caller: Caller, agent: Agent, configuration: Configuration, now: datetime
 ) -> None:
+    _list(session, caller, agent, configuration, now)
     if agent.live_configuration_uid != configuration.uid:
         agent.live_configuration_uid = configuration.uid
         details = {"agent": agent.name, "number": configuration.number}
@@ -178,7 +196,7 @@ async def get_configuration(session: Session, caller: Caller, agent: Agent, uid:
 async def configurations_by_agent(
     session: Session, caller: Caller, agent_uids: Sequence[str], window: Window
 ) -> dict[str, Page[Configuration]]:
-    mine = Configuration.workspace_uid == caller.workspace_uid
+    mine = (Configuration.workspace_uid == caller.workspace_uid) & ~Configuration.is_draft
     return await pages_by_parent(
         session, Configuration, Configuration.agent_uid, agent_uids, mine, window=window, newest_first=True
     )

@@ -76,6 +76,8 @@ class Configuration(AgentRow):
     definition: Mapped[Json]
     sealed_key: Mapped[str | None]
     """An endpoint's key. Replacing it makes no new configuration."""
+    is_draft: Mapped[bool] = mapped_column(default=False, server_default="false")
+    """A patch that a fix proof has tried. It is not listed until someone adds it or makes it live."""
 
 
 class Declared(AgentRow):

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from ..kit.database import Session
 from ..kit.text import count
 from ..replays.runs import replays_of, sides_of
-from ..replays.tables import Replay, ReplayStatus, Test
+from ..replays.tables import Replay, ReplayStatus, Side, Test
 from .decisive import Evidence
 from .measures import Measures, by_test, measure, tally
 from .tables import Check
@@ -104,7 +104,10 @@ async def reports_of(session: Session, run_uids: Sequence[str]) -> dict[str, Rep
             measure(replays[uid], sides[uid]),
             [
                 TestResult(
-                    test_uid, names[test_uid], [_side_result(own) for own in per_side], evidence.get(uid)
+                    test_uid,
+                    names[test_uid],
+                    list(map(_side_result, sides[uid], per_side)),
+                    evidence.get(uid),
                 )
                 for test_uid, per_side in by_test(replays[uid], sides[uid]).items()
             ],
@@ -114,7 +117,7 @@ async def reports_of(session: Session, run_uids: Sequence[str]) -> dict[str, Rep
     }
 
 
-def _side_result(replays: Sequence[Replay]) -> SideResult:
+def _side_result(side: Side, replays: Sequence[Replay]) -> SideResult:
     counts = tally(replays)
     # The ending that decided the test's outcome is the one to explain.
     if counts.broke:
@@ -126,9 +129,9 @@ def _side_result(replays: Sequence[Replay]) -> SideResult:
     shown = [replay for replay in replays if replay.status is telling]
     reasons = Counter(replay.reason for replay in shown)
     if not shown:
-        return SideResult(replays[0].side_uid, counts, None, None)
+        return SideResult(side.uid, counts, None, None)
     typical = max(shown, key=lambda replay: reasons[replay.reason])
-    return SideResult(typical.side_uid, counts, typical.reason, typical.uid)
+    return SideResult(side.uid, counts, typical.reason, typical.uid)
 
 
 def _reached(counts: Tally, side: str) -> str:

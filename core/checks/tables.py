@@ -4,6 +4,7 @@ from sqlalchemy.orm import Mapped, aliased, mapped_column
 
 from ..kit.database import Json
 from ..replays.tables import Replay, ReplayStatus, Run, Side
+from .budgets import Terms
 from .decisive import Evidence
 from .verdict import Verdict
 
@@ -30,6 +31,10 @@ class Check(Run):
     @evidence.setter
     def evidence(self, evidence: Evidence | None) -> None:
         self.stored_evidence = msgspec.to_builtins(evidence)
+
+    @property
+    def terms(self) -> Terms | None:
+        return Terms(evidence.margin, evidence.budget) if (evidence := self.evidence) else None
 
 
 class Comparison(Run):

@@ -182,7 +182,7 @@ async def set_status(
         raise invalid(f"A reason has at most {MAX_REASON_LENGTH:,} characters.", "Shorten it.")
     (finding,) = await _locked(session, caller, uid)
     if status is not FindingStatus.OPEN:
-        _require_unmerged(finding)
+        require_unmerged(finding)
     if finding.status is not status:
         finding.status, finding.status_at, finding.head_uid = status, now, finding.uid
         finding.reason = (reason or "").strip() or None
@@ -199,9 +199,9 @@ async def merge_finding(session: Session, caller: Caller, uid: str, into_uid: st
     finding, head = await _locked(session, caller, uid, into_uid)
     if finding is head or finding.agent_uid != head.agent_uid:
         raise invalid("A finding can be merged only into another of the same agent.", "Check the two uids.")
-    _require_unmerged(head)
+    require_unmerged(head)
     if finding.head_uid != head.uid:
-        _require_unmerged(finding)
+        require_unmerged(finding)
         finding.status, finding.status_at, finding.reason = FindingStatus.MERGED, now, None
         await session.execute(
             update(Finding).where(Finding.head_uid == finding.uid).values(head_uid=head.uid)
@@ -225,7 +225,7 @@ async def _locked(session: Session, caller: Caller, *uids: str) -> list[Finding]
     return [await owned(session, caller, Finding, uid, "finding", for_update=True) for uid in uids]
 
 
-def _require_unmerged(finding: Finding) -> None:
+def require_unmerged(finding: Finding) -> None:
     if finding.status is FindingStatus.MERGED:
         raise Refusal(
             RefusalCode.CONFLICT,

@@ -46,17 +46,18 @@ class RunKind(Generic[R]):
     cast: Callable[[Session, Runtime, R], Awaitable[Cast]]
     charged: Collection[ReplayStatus]
     """The endings that use the allowance."""
-    conclude: Callable[[Session, R, datetime], Awaitable[None]]
-    """Called when no replay is left. It either plans more or ends the run."""
+    conclude: Callable[[Session, R, datetime], Awaitable[None]] | None
+    """Called when no replay is left, to plan more or end the run. Without it, that is left to `play_run`'s caller."""
     store: Callable[[Session, R, Mapping[str, Played], datetime], Awaitable[None]] | None = None
     """Given replays by uid, in the transaction that stores them, to keep what `Cast.play` added."""
 
 
-async def play_run(runtime: Runtime, kind: RunKind[R], run_uid: str) -> None:
+async def play_run(runtime: Runtime, kind: RunKind[R], run_uid: str) -> int | None:
+    """The epoch in which it was played, or None if it had already ended."""
     async with runtime.database.transaction() as session:
         run = await lock_run(session, kind.table, run_uid)
         if run is None:
-            return
+            return None
         cast = await kind.cast(session, runtime, run)
         await _take_over(session, run)
         used = select(Replay.test_uid).where(Replay.run_uid == run.uid)
@@ -65,6 +66,7 @@ async def play_run(runtime: Runtime, kind: RunKind[R], run_uid: str) -> None:
             for test in await session.scalars(select(Test).where(Test.uid.in_(used)))
         }
     await fan_out(_Runner(runtime, kind, run, cast, tests).record_and_claim)
+    return run.epoch
 
 
 async def _take_over(session: Session, run: Run) -> None:
@@ -108,7 +110,7 @@ class _Runner(Generic[R]):
     async def record_and_claim(
         self, finished: list[_Finished]
     ) -> list[Coroutine[Any, Any, _Finished]] | None:
-        """The replays to start, or None when the run has ended."""
+        """The replays to start, or None when there will be no more."""
         now = self._runtime.clock()
         async with self._runtime.database.transaction() as session:
             run = await lock_run(session, self._kind.table, self._uid)
@@ -118,6 +120,8 @@ class _Runner(Generic[R]):
                 raise Superseded
             await self._record(session, run, dict(finished), now)
             while not (self._playing or any(self._waiting.values()) or await self._load_pending(session)):
+                if self._kind.conclude is None:
+                    return None
                 await self._kind.conclude(session, run, now)
                 if run.has_ended:
                     return None

@@ -105,7 +105,7 @@ async def missing_their_point(
             Side.configuration_uid == configuration_uid,
             Side.model_uid == model_uid,
             # A workspace's own candidate has no uid either.
-            Side.own_model.is_(None) | (Side.position == 0),
+            Side.own_model.is_(None) | ((Run.kind == "check") & (Side.position == 0)),
             Run.status == RunStatus.FINISHED,
         )
         .order_by(Replay.seq.desc())

@@ -25,16 +25,21 @@ from .upstreams import current_upstream
 
 
 async def sides_again(
-    session: Session, caller: Caller, runtime: Runtime, check: Check, now: datetime
+    session: Session,
+    caller: Caller,
+    runtime: Runtime,
+    check: Check,
+    now: datetime,
+    variant: Configuration | None = None,
 ) -> tuple[ProposedSide, ProposedSide]:
-    """Live and the candidate, provided that both are still what they were."""
+    """Live and the candidate, provided that both are still what they were. The candidate may be given a variant."""
     agent = await session.get_one(Agent, check.agent_uid)
     live, candidate = (await sides_of(session, [check.uid]))[check.uid]
     if live.configuration_uid != agent.live_configuration_uid:
         raise _changed(f"{agent.name} has another live configuration since that check.")
 
-    async def again(side: Side, arm: Arm) -> ProposedSide:
-        configuration = await session.get_one(Configuration, side.configuration_uid)
+    async def again(side: Side, arm: Arm, configuration: Configuration | None = None) -> ProposedSide:
+        configuration = configuration or await session.get_one(Configuration, side.configuration_uid)
         if side.own_model:
             caller.require(Role.ADMIN, "spend the candidate's key")
             was, upstream = own_model_of(side.own_model), await current_upstream(session, agent.uid, arm)
@@ -46,7 +51,7 @@ async def sides_again(
             raise _changed(f"{model.name} has since been removed from the catalog, or replaced.")
         return await propose_side(session, runtime, configuration, now, model.name)
 
-    return await again(live, Arm.INCUMBENT), await again(candidate, Arm.CANDIDATE)
+    return await again(live, Arm.INCUMBENT), await again(candidate, Arm.CANDIDATE, variant)
 
 
 def _changed(cause: str) -> Refusal:

@@ -12,6 +12,7 @@ from ..conversations import upkeep
 from ..conversations.rows import lock_traffic
 from ..findings.forgetting import forget_tests_of
 from ..findings.tables import Judging
+from ..fixes.forgetting import forget_patches_of
 from ..graders.gradings import end_grading
 from ..graders.tables import Grading
 from ..kit.database import Session
@@ -64,5 +65,6 @@ async def delete_conversation(session: Session, caller: Caller, uid: str, now: d
     conversation = await upkeep.delete_conversation(session, caller, uid, now)
     await drop_text_of(session, conversation.agent_uid, conversation.id)
     await recount_soon(session, conversation.agent_uid, conversation.id, now)
+    await forget_patches_of(session, uid, now)
     await forget_tests_of(session, uid, now)
     return uid

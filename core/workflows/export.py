@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 from typing import Any
 
-from ..agents.agents import get_agent
+from ..agents.agents import get_agent, get_configuration
 from ..agents.declared import current, outcome_definition
 from ..agents.tables import AgentKind, Configuration, Outcome
 from ..graders.graders import standards_of
@@ -25,12 +25,17 @@ class Export:
     """What would keep it from being applied as it is, such as a test of a tool that the agent has since lost."""
 
 
-async def export_agent(session: Session, caller: Caller, reference: str) -> Export:
+async def export_agent(
+    session: Session, caller: Caller, reference: str, variant_uid: str | None = None
+) -> Export:
+    """With a variant, the file has that in place of the live configuration, and applying it makes that live."""
     agent = await get_agent(session, caller, reference)
     file: dict[str, Any] = {"name": agent.name} | (
         {"external": True} if agent.kind is AgentKind.EXTERNAL else {}
     )
-    if agent.live_configuration_uid:
+    if variant_uid is not None:
+        file |= (await get_configuration(session, caller, agent, variant_uid)).definition
+    elif agent.live_configuration_uid:
         file |= (await session.get_one(Configuration, agent.live_configuration_uid)).definition
     if agent.declared_read_only is not None:
         file["read_only_tools"] = agent.declared_read_only

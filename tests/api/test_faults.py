@@ -85,6 +85,20 @@ def test_killing_the_workers_loses_nothing_and_the_reruns_count(fragile, provide
     check.assert_finishes(interrupted=3)
 
 
+def test_a_decisive_check_that_is_killed_in_a_round_counts_each_pair_once(fragile, provider):
+    team, released = fragile.new_workspace(), threading.Event()
+    team.apply(fragile.operator.add_model(provider, "Yes."))
+    candidate = fragile.operator.add_model(provider, in_turn(*["Yes."] * 37, held_until(released, "Yes.")))
+    uid = team.mutate("startCheck", "... on Check { uid }", agent="Desk", model=candidate, decisive={})["uid"]
+    eventually(lambda: team.progress(uid) == 77 and provider.open_calls == 3)
+    fragile.kill("jobs.worker")
+    eventually(lambda: provider.open_calls == 0)
+    released.set()
+    check = team.ended(uid)
+    assert (check["verdict"], check["replays"], check["decisive"]["rounds"]) == ("pass", 200, 5)
+    assert (check["reservation"]["used"], check["reservation"]["interrupted"]) == (203, 3)
+
+
 def test_a_frozen_worker_that_wakes_after_being_replaced_stores_nothing(fragile, provider):
     check = HalfDone(fragile, provider)
     logs = [(fragile.folder / "logs" / f"worker-{number}.log").read_text() for number in (1, 2)]

@@ -43,6 +43,9 @@ NAMING_A_ROW = {
         "gradingPreview": f'agent: "<agent>", grading: {GRADING}',
         "findings": 'agent: "<agent>"',
         "finding": 'uid: "<finding>"',
+        "fixProof": 'uid: "<fix proof>"',
+        "fixProofPreview": 'finding: "<finding>"',
+        "makeItPassPreview": 'check: "<check>"',
         "testBuild": 'uid: "<build>"',
         "coverageBuildPreview": 'agent: "<agent>"',
         "findingBuildPreview": 'finding: "<finding>"',
@@ -108,7 +111,9 @@ NAMING_A_ROW = {
         **dict.fromkeys(["dismissFinding", "markFindingFixed", "reopenFinding"], 'uid: "<finding>"'),
         "mergeFinding": 'uid: "<finding>", into: "<finding>"',
         **dict.fromkeys(["startCoverageBuild", "startRebuild", "startStressTest"], 'agent: "<agent>"'),
-        "startFindingBuild": 'finding: "<finding>"',
+        **dict.fromkeys(["startFindingBuild", "startFixProof"], 'finding: "<finding>"'),
+        "startMakeItPass": 'check: "<check>"',
+        **dict.fromkeys(["cancelFixProof", "applyFixProofAsConfiguration"], 'uid: "<fix proof>"'),
         "cancelTestBuild": 'uid: "<build>"',
         "cancelStressTest": 'uid: "<stress test>"',
         "startCandidateCheck": 'agent: "<agent>", model: "<model>"',
@@ -125,6 +130,7 @@ NAMING_A_ROW = {
         "checkVerdict": 'uid: "<check>"',
         "shortlistProgress": 'uid: "<shortlist>"',
         **dict.fromkeys(["rolloutStatus", "rolloutChanges"], 'agent: "<agent>"'),
+        "fixProofProgress": 'uid: "<fix proof>"',
         "gradingProgress": 'uid: "<grading>"',
         "testBuildProgress": 'uid: "<build>"',
         "stressTestProgress": 'uid: "<stress test>"',
@@ -216,8 +222,11 @@ def judged_rows(shop, model):
     def started(field, kind, **arguments):
         return shop.team.mutate(field, f"... on {kind} {{ uid }}", **arguments)["uid"]
 
+    shop.team.apply(shop.model("Yes."), name="Private too")
+    regressed = shop.team.check(shop.model("No."), "Private too")["uid"]
     return {
         "finding": finding,
+        "fix proof": started("startMakeItPass", "Run", check=regressed),
         "grading": started(
             "startGrading", "Grading", agent=shop.uid, grading={"purpose": Enum("PREVIEW"), "signal": "Tone"}
         ),

@@ -181,6 +181,27 @@ def test_standing_follows_the_latest_check_on_the_live_configuration_and_its_tes
     assert "live failed every test" in trial.status()["standing"]["reason"]
 
 
+def test_a_decisive_pass_of_its_own_candidate_qualifies_and_says_what_it_leaves_open(trial):
+    trial.candidate_answers(in_turn("No.", "Yes."))
+    unsettled = trial.qualify()["uid"]
+    assert f"checks continue {unsettled}" in trial.status()["standing"]["fix"]
+    member, _ = trial.team.with_key("MEMBER")
+    assert member.json("checks", "continue", unsettled, exits=3)["error"]["code"] == "FORBIDDEN"
+    trial.team.json("checks", "continue", unsettled, "--margin", "20")
+    assert standing(trial) == "QUALIFIES"
+    assert "does not rule out a fall of less than 20 points" in trial.status()["standing"]["reason"]
+    trial.candidate_answers("No.")
+    trial.json("check", "--candidate", "--decisive", exits=1)
+    assert standing(trial) == "REJECTED"
+
+
+def test_a_pass_on_a_patched_prompt_does_not_qualify_the_candidate(trial, model, assign_role):
+    assign_role("JUDGE", model('{"reason": "It is too negative.", "append": "Agree."}'))
+    trial.candidate_answers(lambda call: "Yes." if "Agree." in call.messages[0]["content"] else "No.")
+    proof = trial.team.json("checks", "make-it-pass", trial.qualify()["uid"])
+    assert (proof["fresh_check"]["verdict"], standing(trial)) == ("pass", "REJECTED")
+
+
 def test_a_check_of_a_catalog_model_counts_only_at_the_same_url(trial, model, provider_host):
     live, cheap = model("Yes."), model("Yes.")
     trial.apply(model=live, prompt="Be helpful.")

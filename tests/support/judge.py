@@ -8,6 +8,8 @@ from collections import defaultdict
 BLOCK = re.compile(r"^<(\w+)>\n(.*?)\n</\1>$", re.DOTALL | re.MULTILINE)
 # Each task, by a tag that only its requests have.
 TASKS = {
+    "failures": "patch",
+    "finding": "advise",
     "known_findings": "review",
     "new": "match",
     "requirement": "grade",
@@ -112,3 +114,9 @@ class StandInJudge:
 
     def marks(self, data):
         return {"read_only": [tool["name"] for tool in data["tools"] if tool["name"].startswith("lookup")]}
+
+    def patch(self, data):
+        return {"reason": "A rule is missing.", "append": f"Rule {len(data['earlier_patches']) + 1}."}
+
+    def advise(self, data):
+        return {"reason": "A rule is missing.", "advice": f"Never do this: {data['finding']['title']}."}
