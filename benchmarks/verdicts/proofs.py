@@ -1,40 +1,47 @@
 """How often a fix proof says proven, on simulated replays and the product's own rule. It is seeded."""
 
+from itertools import product
 from random import Random
 
 from duet_machines.core.checks.verdict import Tally
-from duet_machines.core.fixes.rule import OTHER_REPLAYS, TARGET_REPLAYS, Results, Step
+from duet_machines.core.fixes.rule import TARGET_REPLAYS, Results, Step
 
 SEED = 7
-PROOFS = 5000
-OTHERS = [f"other {number}" for number in range(10)]
+PROOFS = 2000
+STEADY, FLAKY = [0.95] * 10, [0.25, 0.5, 0.75, 1, 1] * 2
 
-# The pass rates of the target and of one other test, unpatched and under every patch. Nine more stay at 95%.
+# Pass rates unpatched and under every patch: the target's, and then ten other tests'.
 ROWS = {
-    "does nothing, to a target at 20%": ((0.2, 0.95), (0.2, 0.95)),
-    "does nothing, to a target at 50%": ((0.5, 0.95), (0.5, 0.95)),
-    "takes its target from 0 to 95%": ((0, 0.95), (0.95, 0.95)),
-    "takes its target from 40% to 95%": ((0.4, 0.95), (0.95, 0.95)),
-    "mends its target, and takes another test from 100% to 0": ((0, 1), (0.95, 0)),
-    "mends its target, and takes another test from 95% to 0": ((0, 0.95), (0.95, 0)),
-    "mends its target, and takes another test from 95% to 50%": ((0, 0.95), (0.95, 0.5)),
+    "does nothing, to a target at 20%": ([0.2, *STEADY], [0.2, *STEADY]),
+    "does nothing, to a target at 50%": ([0.5, *STEADY], [0.5, *STEADY]),
+    "takes its target from 0 to 95%": ([0, *STEADY], [0.95, *STEADY]),
+    "takes its target from 40% to 95%": ([0.4, *STEADY], [0.95, *STEADY]),
+    "takes it from 0 to 95%, among flaky tests": ([0, *FLAKY], [0.95, *FLAKY]),
+    "mends it, and takes another test from 95% to 0": ([0, *STEADY], [0.95, 0, *STEADY[1:]]),
+    "mends it, and takes another test from 95% to 50%": ([0, *STEADY], [0.95, 0.5, *STEADY[1:]]),
+    "mends it, and takes another test from 95% to 80%": ([0, *STEADY], [0.95, 0.8, *STEADY[1:]]),
 }
 
 
-def is_proven(random: Random, unpatched: tuple[float, float], patched: tuple[float, float]) -> bool:
-    def replay(rates: tuple[float, float], uids: list[str], times: int) -> dict[str, Tally]:
-        own = dict(zip(("target", OTHERS[0]), rates, strict=True))
-        passes = {uid: sum(random.random() < own.get(uid, 0.95) for _ in range(times)) for uid in uids}
-        return {uid: Tally(passed=passed, failed=times - passed) for uid, passed in passes.items()}
+def is_proven(random: Random, unpatched: list[float], patched: list[float]) -> bool:
+    uids = [str(number) for number in range(len(unpatched))]
+    sides: list[dict[str, Tally]] = [{}]
 
-    sides = [replay(unpatched, ["target"], TARGET_REPLAYS)]
-    results = Results(["target"], OTHERS, sides)
+    def replay(side: int, uid: str, times: int) -> None:
+        rate, so_far = (patched if side else unpatched)[int(uid)], sides[side].get(uid, Tally())
+        passed = sum(random.random() < rate for _ in range(times))
+        sides[side][uid] = Tally(passed=so_far.passed + passed, failed=so_far.failed + times - passed)
+
+    replay(0, uids[0], TARGET_REPLAYS)
+    results = Results(uids[:1], uids[1:], sides)
     while (step := results.step) in (Step.PATCH, Step.REPLAY_THE_REST):
         if step is Step.PATCH:
-            sides.append(replay(patched, results.targets, TARGET_REPLAYS))
+            sides.append({})
+            replay(len(sides) - 1, uids[0], TARGET_REPLAYS)
         else:
-            sides[0] = replay(unpatched, results.rest, OTHER_REPLAYS) | sides[0]
-            sides[-1] |= replay(patched, results.rest, OTHER_REPLAYS)
+            for wanted, tests in results.wanted.items():
+                for side, uid in product(wanted.sides, tests):
+                    replay(side, uid, len(wanted.repeats))
     return step is Step.PROVEN
 
 

@@ -27,7 +27,7 @@ from ..workspaces.tables import Role
 from .briefs import brief_of
 from .patcher import write_advice, write_patch
 from .reports import ProofReport, proof_reports
-from .rule import OTHER_REPLAYS, TARGET_REPLAYS, ProofVerdict, Step
+from .rule import TARGET_REPLAYS, ProofVerdict, Step
 from .tables import FixProof, Patch
 
 PROOF = RunKind(FixProof, cast_of, charged=PLAYED, conclude=None)
@@ -131,13 +131,9 @@ async def _try_patch(
 
 
 async def _replay_the_rest(session: Session, report: ProofReport, now: datetime) -> None:
-    rest, unpatched, patched = report.results.rest, report.sides[0], report.sides[-1]
-    known = report.results.sides[0]
-    for sides, uids in (
-        ([unpatched, patched], [uid for uid in rest if uid not in known]),
-        ([patched], [uid for uid in rest if uid in known]),
-    ):
-        await plan_replays(session, report.proof, sides, uids, range(OTHER_REPLAYS), now)
+    for wanted, uids in report.results.wanted.items():
+        sides = [report.sides[position] for position in wanted.sides]
+        await plan_replays(session, report.proof, sides, uids, wanted.repeats, now)
 
 
 async def _conclude(

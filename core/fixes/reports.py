@@ -64,9 +64,14 @@ class ProofReport:
                 cause = next(side.reason for side in sides if side.tally.broke)
                 yield f"It stopped, because replays broke, and those prove nothing: {cause}"
                 return
-            case Step.OUT_OF_PATCHES:
-                yield f"None of {MAX_PATCHES} patches was proven."
-                yield from (f"Patch {number} {self.obstacles(number)}." for number in range(1, last + 1))
+            case Step.OUT_OF_PATCHES | Step.OUT_OF_REPLAYS:
+                yield (
+                    f"None of {MAX_PATCHES} patches was proven."
+                    if results.step is Step.OUT_OF_PATCHES
+                    else "What it had reserved ran out before a patch was proven."
+                )
+                for number in range(1, last + 1):
+                    yield f"Patch {number} {self.obstacles(number) or 'left other tests in doubt'}."
             case Step.PROVEN:
                 rest = len(results.rest)
                 others = (

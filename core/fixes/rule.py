@@ -1,5 +1,6 @@
 """What a fix proof does next, and when a patch is proven, from counts alone. See docs/fixes.md."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
@@ -11,6 +12,9 @@ from ..stats.fisher import SIGNIFICANCE, Proportion, p_lower
 TARGET_REPLAYS = 10
 OTHER_REPLAYS = 5
 MAX_PATCHES = 3
+# Five replays show only a collapse, so a test that has fallen this far gets five more a side, up to a limit.
+DOUBTFUL_FALL = Fraction(1, 5)
+MOST_IN_DOUBT = 20
 
 
 class ProofVerdict(StrEnum):
@@ -40,6 +44,7 @@ class Step(Enum):
     FAILS_TOO_SELDOM = auto()
     REPLAYS_BROKE = auto()
     OUT_OF_PATCHES = auto()
+    OUT_OF_REPLAYS = auto()
 
 
 def most_replays(targeted: int, others: int) -> int:
@@ -77,7 +82,25 @@ class Change:
             return Effect.REGRESSED
         if self.after.reached < FEWEST_TO_COMPARE <= self.before.reached:
             return Effect.NOT_REACHED
-        return Effect.DROPPED if _passing(self.after).rate < _passing(self.before).rate else Effect.HELD
+        return Effect.DROPPED if self._fall > 0 else Effect.HELD
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return (
+            self.effect is Effect.DROPPED
+            and self._fall >= DOUBTFUL_FALL
+            and self.after.played < MOST_IN_DOUBT
+        )
+
+    @property
+    def _fall(self) -> Fraction:
+        return _passing(self.before).rate - _passing(self.after).rate
+
+
+@dataclass(frozen=True)
+class Wanted:
+    sides: tuple[int, ...]
+    repeats: range
 
 
 @dataclass(frozen=True)
@@ -111,13 +134,38 @@ class Results:
         }
 
     @property
+    def wanted(self) -> dict[Wanted, list[str]]:
+        """What the latest patch still needs of the tests that are not its targets.
+
+        A test that an earlier patch put in doubt starts at the number of replays that it came to then.
+        """
+        patch = len(self.sides) - 1
+        changes, wanted = self.changes(patch), defaultdict(list)
+        for uid in self.rest:
+            before, after = (self.sides[side].get(uid, Tally()).played for side in (0, patch))
+            if after < before:
+                wanted[Wanted((patch,), range(after, before))].append(uid)
+            elif not after or changes[uid].is_in_doubt:
+                wanted[Wanted((0, patch), range(after, after + OTHER_REPLAYS))].append(uid)
+        return wanted
+
+    @property
     def step(self) -> Step:
         """For when no replay is waiting. The other tests are paid for only once a patch has mended its targets."""
-        patches = len(self.sides) - 1
-        if any(tally.broke for side in self.sides for tally in side.values()):
+        patches, tallies = len(self.sides) - 1, [tally for side in self.sides for tally in side.values()]
+        left = most_replays(len(self.targeted), len(self.others)) - sum(tally.played for tally in tallies)
+        if any(tally.broke for tally in tallies):
             return Step.REPLAYS_BROKE
         if not self.targets:
             return Step.FAILS_TOO_SELDOM
         if patches and not any(change.effect.stands_in_the_way for change in self.changes(patches).values()):
-            return Step.PROVEN if self.sides[-1].keys() >= set(self.rest) else Step.REPLAY_THE_REST
-        return Step.PATCH if patches < MAX_PATCHES else Step.OUT_OF_PATCHES
+            needed = sum(
+                len(each.sides) * len(each.repeats) * len(uids) for each, uids in self.wanted.items()
+            )
+            if not needed:
+                return Step.PROVEN
+            return Step.REPLAY_THE_REST if needed <= left else Step.OUT_OF_REPLAYS
+        if patches == MAX_PATCHES:
+            return Step.OUT_OF_PATCHES
+        rest = sum(max(OTHER_REPLAYS, self.sides[0].get(uid, Tally()).played) for uid in self.rest)
+        return Step.PATCH if TARGET_REPLAYS * len(self.targets) + rest <= left else Step.OUT_OF_REPLAYS

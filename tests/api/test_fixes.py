@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import json
 import threading
 
@@ -84,6 +85,19 @@ def test_a_patch_that_mends_its_target_and_breaks_another_test_is_not_proven(sho
     with refused("CONFLICT", "Only a proven patch"):
         shop.team.mutate("applyFixProofAsConfiguration", uid=proof["uid"])
     assert configurations(shop) == [(1, True)]
+
+
+def test_a_test_that_only_dropped_is_replayed_until_the_harm_shows(shop, finding):
+    mended, halting = promises_until("Rule 1."), itertools.cycle(["Yes.", "No."])
+
+    def agent(call):
+        is_harmed = call.question == "Two" and told(call, "Rule 1.") and not told(call, "Rule 2.")
+        return next(halting) if is_harmed else mended(call)
+
+    shop.agent = agent
+    proof = shop.team.json("findings", "fix", finding)
+    assert [effects(patch)[2] for patch in proof["patches"]] == [(10, 5, "regressed"), (10, 10, "held")]
+    assert (proof["verdict"], proof["reservation"]["used"]) == ("proven", 75)
 
 
 def test_other_tests_are_paid_for_only_once_the_target_is_mended(shop, finding):

@@ -46,6 +46,11 @@ FINE, HARMED = {"b": of(5, 5)}, {"b": of(0, 5)}
         ([FAILING | FINE, MENDED | HARMED], Step.PATCH),
         ([FAILING | FINE, MENDED | HARMED, MENDED], Step.REPLAY_THE_REST),
         ([FAILING | FINE, FAILING, FAILING, MENDED | HARMED], Step.OUT_OF_PATCHES),
+        ([FAILING | FINE, MENDED | {"b": of(4, 5)}], Step.REPLAY_THE_REST),
+        ([FAILING | {"b": of(10, 10)}, MENDED | {"b": of(9, 10)}], Step.PROVEN),
+        ([FAILING | {"b": of(10, 10)}, MENDED | {"b": of(5, 10)}], Step.PATCH),
+        ([FAILING | {"b": of(15, 15)}, MENDED | {"b": of(8, 15)}], Step.OUT_OF_REPLAYS),
+        ([FAILING | FINE, MENDED | HARMED, MENDED | HARMED, MENDED | {"b": of(2, 5)}], Step.OUT_OF_REPLAYS),
     ],
 )
 def test_the_next_step(sides, step):
