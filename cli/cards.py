@@ -58,10 +58,7 @@ def check_card(check: dict[str, Any]) -> RenderableType:
         for test in check["leftOut"]
     ]
     covers = list(describe_coverage(check["coverage"])) if check["coverage"] else []
-    checked = candidate["model"]["name"]
-    if candidate["configuration"] != live["configuration"]:
-        checked = f"{checked} with configuration {candidate['configuration']['number']}"
-    heading = f"{check['agent']['name']}: {checked} in place of {live['model']['name']}"
+    heading = f"{check['agent']['name']}: {describe_candidate(check)} in place of {live['model']['name']}"
     title, reasons = check["verdict"] or check["status"], check["reasons"]
     if decisive:
         title = f"{title} (decisive, {decisive['marginPoints']:g}-point margin)"
@@ -78,6 +75,19 @@ def check_card(check: dict[str, Any]) -> RenderableType:
         *([_savings(check["projectedSavings"])] if check["projectedSavings"] else []),
         *_next_steps(check),
     )
+
+
+def describe_candidate(check: dict[str, Any]) -> str:
+    """A model's name alone would pass for a verdict on the live prompt."""
+    name, configuration = check["candidate"]["model"]["name"], check["candidate"]["configuration"]
+    is_variant = configuration != check["live"]["configuration"]
+    return f"{name} with configuration {configuration['number']}" if is_variant else str(name)
+
+
+def describe_verdict(check: dict[str, Any]) -> str:
+    """For a list. A decisive verdict is never shown without its margin."""
+    margin = f", {check['decisive']['marginPoints']:g}-point margin" if check["decisive"] else ""
+    return words(check["verdict"] or check["status"]) + margin
 
 
 def _next_steps(check: dict[str, Any]) -> Iterator[RenderableType]:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from .. import candidates, following
-from ..cards import check_card
+from ..cards import check_card, describe_candidate, describe_verdict
 from ..duetmachines import REFUSAL, VERDICT_EXITS, Client, Failure
 from ..options import (
     agent_option,
@@ -18,7 +18,7 @@ from ..options import (
     wait_option,
     yes_flag,
 )
-from ..output import moment, show, table, words
+from ..output import moment, show, table
 from ..proofs import report_proof
 from ..results import read_check
 from ..shortlists import report_shortlist
@@ -158,20 +158,19 @@ def checks() -> None:
 def list_checks(agent: str, first: int) -> None:
     """List an agent's checks, newest first."""
     document = """query($agent: String!, $first: Int!) { agent(agent: $agent) {
-      checks(first: $first) { nodes { uid createdAt status verdict candidate { model { name } }
-        decisive { marginPoints } } } } }"""
+      checks(first: $first) { nodes { uid createdAt status verdict decisive { marginPoints }
+        live { configuration { uid number } } candidate { model { name } configuration { uid number } } } } } }"""
     found = Client.from_environment().ask(document, {"agent": agent, "first": first})["checks"]["nodes"]
     rows = [
         [
             c["uid"],
             moment(c["createdAt"]),
-            c["candidate"]["model"]["name"],
-            words(c["verdict"] or c["status"]),
-            f"decisive, {c['decisive']['marginPoints']:g}-point margin" if c["decisive"] else "",
+            describe_candidate(c),
+            describe_verdict(c),
         ]
         for c in found
     ]
-    show({"checks": found}, table(["Uid", "Started", "Candidate", "Verdict", ""], rows))
+    show({"checks": found}, table(["Uid", "Started", "Candidate", "Verdict"], rows))
 
 
 @checks.command("show")

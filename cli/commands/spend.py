@@ -9,17 +9,17 @@ import click
 from rich.console import RenderableType
 
 from ...core.kit.text import count
+from ..cards import describe_verdict
 from ..duetmachines import Client
 from ..options import agent_option, json_option
-from ..output import dollars, show, table, text, words
+from ..output import dollars, show, table, text
 
 BAR_WIDTH = 20
 COUNTS = ("calls", "inputTokens", "cachedTokens", "outputTokens")
 LINE = """cost calls callsWithoutUsage unpricedCalls callsNotReportingCaching cacheTokensAtInputRate
   inputTokens cachedTokens outputTokens"""
-CANDIDATE = (
-    "model { name } cost saving isProjection check { uid verdict projectedSavings { projectedSpend saving } }"
-)
+CANDIDATE = """model { name } cost saving isProjection
+  check { uid verdict decisive { marginPoints notRuledOut } projectedSavings { projectedSpend saving } }"""
 SPEND = f"""query($agent: String!, $days: Int!) {{ spend(agent: $agent, days: $days) {{
   since total allCalls {{ {LINE} }} models {{ model {LINE} }} steps {{ step cost models {{ model cost calls }} }}
   conversations conversationsWithKnownCost conversationsReportingCost reportedCost followedStep followedCost
@@ -86,7 +86,7 @@ def _describe(agent: dict[str, Any], found: dict[str, Any], days: int) -> Iterat
                     each["model"],
                     dollars(each["cost"]),
                     bar,
-                    words(each["check"]["verdict"]) if each["check"] else "projection",
+                    describe_verdict(each["check"]) if each["check"] else "projection",
                 ]
             )
         yield ""
@@ -130,7 +130,9 @@ def _next_step(agent: dict[str, Any], step: dict[str, Any]) -> str:
     model, name = step["candidate"]["model"], shlex.quote(agent["name"])
     if step["action"] == "SWITCH":
         where = "your own code" if agent["kind"] == "EXTERNAL" else "the agent file, and apply it"
-        return f"switch to {model}, the cheapest model that passed a check.\n  Change the model in {where}."
+        decisive = step["candidate"]["check"]["decisive"]
+        limits = f" {decisive['notRuledOut']}" if decisive else ""
+        return f"switch to {model}, the cheapest model that passed a check.{limits}\n  Change the model in {where}."
     lines = [f"check {model}, projected to save {dollars(step['candidate']['saving'])}."]
     if agent["kind"] == "ENDPOINT":
         return f"{lines[0]}\n  An endpoint agent cannot be checked. See `duetmachines compare`."

@@ -195,6 +195,7 @@ def test_a_variant_is_checked_against_live(team, model):
     done = team.command("check", "--agent", "Desk", "--variant", variant)
     assert done.returncode == 1
     assert f"{live} with configuration 2 in place of {live}" in done.stdout
+    assert f"{live} with configuration 2" in team.command("checks", "list", "--agent", "Desk").stdout
 
 
 @pytest.mark.parametrize(

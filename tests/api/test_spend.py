@@ -174,6 +174,10 @@ def test_from_projections_through_checks_to_the_one_next_step(traffic, add):
     assert standing()[1] == ("switch", "middle")
     assert "Projection: production spent $10.00" in team.command("checks", "show", passed["uid"]).stdout
     assert "Next: switch to middle" in team.command("spend", "--agent", traffic.name).stdout
+    team.json("check", "--agent", traffic.name, "--model", "middle", "--decisive", "--margin", "20")
+    shown = " ".join(team.command("spend", "--agent", traffic.name).stdout.split())
+    assert "pass, 20-point margin" in shown
+    assert "passed a check. That does not rule out a fall of less than 20 points" in shown
 
     traffic.send(
         chat(

@@ -5,6 +5,8 @@ import pytest
 from alembic import command
 from sqlalchemy import inspect, text
 
+from duet_machines.core.agents.tables import Configuration
+from duet_machines.core.checks.tables import Check
 from duet_machines.core.kit.database import Database
 from duet_machines.core.kit.refusals import Refusal
 from duet_machines.core.migrations.migrate import alembic_config, migrate
@@ -81,3 +83,24 @@ async def test_what_was_stored_before_there_was_a_judge_opens_whole_and_starts_n
         "SELECT tools, is_history FROM conversations": [(["a", "b"], True)],
     }.items():
         assert await on_connection(database, partial(rows, query=query)) == expected
+
+
+ORDINARY_CHECK = """
+INSERT INTO workspaces (uid, created_at, name) VALUES ('w', now(), 'Team');
+INSERT INTO agents (uid, created_at, workspace_uid, name, kind) VALUES ('a', now(), 'w', 'Desk', 'hosted');
+INSERT INTO configurations (uid, created_at, workspace_uid, agent_uid, number, digest, definition)
+VALUES ('c', now(), 'w', 'a', 1, 'd', '{}');
+INSERT INTO runs (uid, created_at, workspace_uid, agent_uid, started_by, kind, status, epoch)
+VALUES ('k', now(), 'w', 'a', 'owner@example.com', 'check', 'finished', 1);
+INSERT INTO checks (uid, verdict, left_out_test_uids) VALUES ('k', 'pass', '{}')
+"""
+
+
+async def test_earlier_checks_stay_ordinary_and_earlier_configurations_stay_listed(database):
+    await on_connection(database, lambda connection: command.upgrade(alembic_config(connection), "0006"))
+    await on_connection(database, lambda c: [c.exec_driver_sql(each) for each in ORDINARY_CHECK.split(";")])
+    await migrate(database)
+    async with database.transaction() as session:
+        check = await session.get_one(Check, "k")
+        assert (check.verdict, check.evidence, check.terms) == ("pass", None, None)
+        assert not (await session.get_one(Configuration, "c")).is_draft
