@@ -91,7 +91,11 @@ def describe_verdict(check: dict[str, Any]) -> str:
 
 
 def _next_steps(check: dict[str, Any]) -> Iterator[RenderableType]:
-    if offer := check["decisiveOffer"]:
+    if check["continuationUid"]:
+        yield _step(
+            "It was continued as a decisive check.", f"duetmachines checks show {check['continuationUid']}"
+        )
+    elif offer := check["decisiveOffer"]:
         cost = f" and {dollars(offer['likelyCost'])} of the agent's calls" if offer["likelyCost"] else ""
         yield _step(
             f"To settle it, run a decisive check at a {offer['marginPoints']:g}-point margin. If the candidate is "
@@ -198,7 +202,7 @@ def _outcome(test: dict[str, Any], check: dict[str, Any]) -> Text:
 
 
 def p_value(p: float | None) -> str:
-    return "" if p is None else f"{p:.3f}"
+    return "" if p is None else f"{p:.3f}" if p >= 0.001 else "<0.001"
 
 
 def _seconds(milliseconds: int | None) -> str:

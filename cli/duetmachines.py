@@ -149,7 +149,14 @@ class Client:
         self, document: str, variables: dict[str, Any] | None = None, seconds: float = REQUEST_SECONDS
     ) -> Any:
         """The value of the document's one root field. A refusal is raised, in whichever form it comes."""
-        body = json.dumps({"query": document, "variables": variables or {}}, ensure_ascii=False)
+        try:
+            body = json.dumps(
+                {"query": document, "variables": variables or {}}, ensure_ascii=False, allow_nan=False
+            )
+        except ValueError:
+            raise Failure(
+                "INVALID_INPUT", "A number is infinite, or is not a number.", "Give a plain one."
+            ) from None
         headers = {
             "Authorization": f"Bearer {self.api_key}",
             "Content-Type": "application/json",

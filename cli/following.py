@@ -85,7 +85,7 @@ def describe_preview(preview: dict[str, Any], noun: str = "test") -> str:
     ]
     if margin := preview["marginPoints"]:
         lines.append(
-            f"The margin is {margin:g} of the pass rate's 100 points. A check stops as soon as it is settled: a pass "
+            f"A check stops as soon as it is settled. At a {margin:g}-point margin, a pass "
             f"takes at least {preview['fewestReplays']:,} replays, and several times as many if tests are flaky."
         )
     return "\n".join(lines)

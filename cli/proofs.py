@@ -1,6 +1,5 @@
 """Fix proofs: reading one, and telling what came of it."""
 
-import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -40,7 +39,7 @@ def report_proof(client: Client, uid: str, *, to_the_end: bool, is_ours: bool = 
         raise Failure(
             "NOT_CHECKED",
             f"A patch is proven, but its fresh check could not start. {proof['freshCheckRefusal']}",
-            f"The patch is kept: see `duetmachines fixes show {uid}`.",
+            f"The patch is kept: see `duetmachines fixes show {uid}`, and `fixes check` to try again.",
         )
     show(proof, *_describe(proof))
     if not to_the_end:
@@ -67,9 +66,8 @@ def _describe(proof: dict[str, Any]) -> Iterator[RenderableType]:
         yield ""
         yield check_card(proof["freshCheck"])
     if proof["freshCheckRefusal"]:
-        again = ["--agent", proof["agent"]["name"], "--variant", proof["patches"][-1]["configuration"]["uid"]]
         yield f"Its fresh check could not start. {proof['freshCheckRefusal']}"
-        yield f"To check it: duetmachines check {shlex.join(again)}"
+        yield f"To try again: duetmachines fixes check {proof['uid']}"
     if proof["verdict"] == "PROVEN":
         yield f"To add the patch as a configuration: duetmachines fixes apply {proof['uid']}"
 

@@ -17,7 +17,8 @@ RUN = f"uid status error agent {{ uid name }} progress {{ done }} {RESERVATION}"
 
 def read_check(client: Client, uid: str) -> dict[str, Any]:
     fields = f"""verdict reasons costRatio projectedSavings {{ spend projectedSpend saving }}
-      leftOut {{ name }} {COVERAGE} live {SIDE} candidate {SIDE} continuesUid shortlistUid {DECISIVE}
+      leftOut {{ name }} {COVERAGE} live {SIDE} candidate {SIDE} {DECISIVE}
+      continuesUid continuationUid shortlistUid
       decisiveOffer {{ marginPoints budget likelyReplays likelyCost }} offersMakeItPass"""
     return _read(
         client, "check", uid, fields, f"outcome p flakyOnLive explanation live {RESULT} candidate {RESULT}"

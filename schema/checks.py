@@ -21,7 +21,7 @@ from ..core.replays.runs import cancel_run
 from ..core.rollouts import rechecks
 from ..core.workspaces.callers import Caller, owned, owned_by_uid
 from .configurations import Configuration, ConfigurationResult
-from .context import Info
+from .context import Info, Unscoped
 from .coverage import Coverage, coverage_of_check
 from .decisive import Decisive, DecisiveInput, DecisiveOffer, terms_of
 from .limits import HEAVY, PREVIEW
@@ -101,10 +101,19 @@ class Check(Run):
     def decisive(self) -> Decisive | None:
         return Decisive.of(self.evidence) if self.evidence else None
 
-    @strawberry.field(description="An inconclusive check's next step: see `continueCheck`.", metadata=HEAVY)
+    @strawberry.field(
+        description="An inconclusive check's next step, if more replays could settle it: see `continueCheck`.",
+        metadata=HEAVY,
+    )
     async def decisive_offer(self, info: Info) -> DecisiveOffer | None:
-        offer = offers.decisive_offer(self.verdict, await self.report(info))
-        return DecisiveOffer(**vars(offer)) if offer else None
+        report = await self.report(info)
+        is_offered = offers.offers_decisive(self.verdict, report)
+        return DecisiveOffer(**vars(offers.decisive_offer(report))) if is_offered else None
+
+    @strawberry.field(description="The latest decisive check to be started from it.")
+    async def continuation_uid(self, info: Info) -> ID | None:
+        uid = await info.context.load(Unscoped(checks.continuations_of), self.uid)
+        return ID(uid) if uid else None
 
     @strawberry.field(description="It did not pass, and the candidate fell on some test.", metadata=HEAVY)
     async def offers_make_it_pass(self, info: Info) -> bool:

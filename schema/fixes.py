@@ -8,13 +8,12 @@ import strawberry
 from strawberry import ID
 
 from ..core.checks import tables as check_tables
-from ..core.fixes import proofs, reports, tables
+from ..core.fixes import fresh_checks, proofs, reports, tables
 from ..core.fixes.patcher import prompt_diff
 from ..core.fixes.rule import Effect, ProofVerdict
 from ..core.kit.paging import Window, page_of_list
-from ..core.replays.runs import cancel_run
 from ..core.workspaces.callers import owned, owned_by_uid
-from .checks import Check
+from .checks import Check, CheckResult
 from .configurations import Configuration, ConfigurationResult, load_configuration
 from .context import Info, Unscoped
 from .findings import Finding, load_finding
@@ -151,9 +150,27 @@ class Query:
         proposal = await context.call(proofs.propose_make_it_pass, context.runtime, check, context.now)
         return Preview.of(proposal.run, proposal.notes)
 
+    @strawberry.field(description="Of `startFreshCheck`.", metadata=PREVIEW)
+    @refusable
+    async def fresh_check_preview(self, info: Info, uid: ID, budget: int | None = None) -> PreviewResult:
+        context = info.context
+        return Preview.of(
+            await context.call(fresh_checks.propose_fresh_check, context.runtime, uid, budget, context.now)
+        )
+
 
 @strawberry.type
 class Mutation:
+    @strawberry.mutation(
+        description="For a proof whose fresh check could not start, or ended without a verdict."
+    )
+    @refusable
+    async def start_fresh_check(self, info: Info, uid: ID, budget: int | None = None) -> CheckResult:
+        context = info.context
+        return Check.of(
+            await context.call(fresh_checks.start_fresh_check, context.runtime, uid, budget, context.now)
+        )
+
     @strawberry.mutation(
         description="Reserves 40 for each of the finding's tests, and 20 for each other test."
     )
@@ -174,11 +191,12 @@ class Mutation:
         return FixProof.of(await proofs.start_proof(context.runtime, context.caller, proposal, context.now))
 
     @strawberry.mutation(
-        description="Its patches so far are kept. The rest of its reservation is given back."
+        description="Its patches so far are kept, and the rest of its reservation is given back. "
+        "Once it has a fresh check, that is cancelled instead."
     )
     @refusable
     async def cancel_fix_proof(self, info: Info, uid: ID) -> FixProofResult:
-        return FixProof.of(await info.context.call(cancel_run, tables.FixProof, uid, info.context.now))
+        return FixProof.of(await info.context.call(proofs.cancel_proof, uid, info.context.now))
 
     @strawberry.mutation(
         description="Adds the proven patch as a configuration of the agent. It does not go live."

@@ -91,10 +91,10 @@ def check(
     that. Exits 0 for pass, 1 for regressed and 4 for inconclusive; with several models, for the best of them. Ctrl-C
     cancels the check.
     """
+    if variant is not None and (own or len(models) > 1):
+        raise click.UsageError("--variant goes alone, or with one --model.")
     if own == (bool(models) or variant is not None):
         raise click.UsageError("Give --model NAME or --candidate.")
-    if len(models) > 1 and variant is not None:
-        raise click.UsageError("--variant goes with one model at most.")
     if not decisive and (margin, budget) != (None, None):
         raise click.UsageError("--margin and --budget go with --decisive.")
     declared = {"agent": "String!", "decisive": "DecisiveInput"}

@@ -6,9 +6,10 @@ import click
 
 from .. import following
 from ..duetmachines import REFUSAL, Client
-from ..options import agent_option, json_option, latest_option
+from ..options import agent_option, json_option, latest_option, preview_option, wait_option
 from ..output import moment, show, table, words
 from ..proofs import report_proof
+from .checks import budget_option, report_check
 
 
 @click.group()
@@ -51,9 +52,22 @@ def show_fix(uid: str, wait: bool) -> int:
 
 @fixes.command()
 @click.argument("uid")
+@budget_option
+@preview_option
+@wait_option
+@json_option
+def check(uid: str, budget: int | None, preview: bool, wait: bool) -> int:
+    """Run a proven patch's fresh check, if that could not start or was cancelled. Exits as `check` does."""
+    fields, declared = ("freshCheckPreview", "startFreshCheck"), {"uid": "ID!", "budget": "Int"}
+    given = {"uid": uid, "budget": budget}
+    return following.run_job("check", fields, declared, given, report_check, preview=preview, wait=wait)
+
+
+@fixes.command()
+@click.argument("uid")
 @json_option
 def cancel(uid: str) -> None:
-    """Stop a proof, and give back what it has not used."""
+    """Stop a proof or its fresh check, and give back what it has not used."""
     cancelled = following.cancel(Client.from_environment(), "fixProof", uid)
     show(cancelled, f"Cancelled: {following.describe_reservation(cancelled)}.")
 

@@ -8,6 +8,7 @@ from ..alerts.alerts import raise_alert
 from ..alerts.tables import AlertKind
 from ..kit.database import Session
 from ..kit.text import clip
+from .offers import offers_decisive
 from .proposals import side_name
 from .reasons import describe_margin, reasons_for
 from .reports import reports_of
@@ -45,7 +46,7 @@ async def announce_verdict(session: Session, check: Check, now: datetime) -> Non
     }
     if report.evidence:
         facts["Margin"] = f"{describe_margin(report.evidence)}, in a decisive check"
-    if check.verdict is Verdict.INCONCLUSIVE:
+    if offers_decisive(check.verdict, report):
         facts["To settle it"] = f"duetmachines checks continue {check.uid}"
     if regressed := [test.name for test in report.tests if test.outcome is TestOutcome.REGRESSED]:
         facts["Regressed"] = ", ".join(regressed)

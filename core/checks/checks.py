@@ -1,7 +1,10 @@
 """Model checks: the agent's tests on its live configuration, and on the same configuration run by a candidate."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
+
+from sqlalchemy import select
 
 from ..agents.agents import add_configuration, definition_of, get_agent, get_configuration, live_configuration
 from ..agents.tables import Agent, AgentKind, Configuration
@@ -144,6 +147,11 @@ async def _conclude(session: Session, check: Check, now: datetime) -> None:
 
 
 CHECK = RunKind(Check, cast_of, charged={*REACHED, ReplayStatus.BROKE}, conclude=_conclude)
+
+
+async def continuations_of(session: Session, uids: Sequence[str]) -> dict[str, str | None]:
+    later = await session.scalars(select(Check).where(Check.continues_uid.in_(uids)).order_by(Check.seq))
+    return dict.fromkeys(uids) | {str(check.continues_uid): check.uid for check in later}
 
 
 async def apply_as_configuration(

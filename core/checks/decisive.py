@@ -45,6 +45,7 @@ class Ending(StrEnum):
     WORSE_ON_A_TEST = "worse_on_a_test"
     REPLAYS_BROKE = "replays_broke"
     POINT_NOT_REACHED = "point_not_reached"
+    NOTHING_PASSED = "nothing_passed"
     BUDGET_SPENT = "budget_spent"
 
     @property
@@ -170,7 +171,8 @@ class Evidence(msgspec.Struct):
         if any(map(self._regressed, tests)):
             return Ending.WORSE_ON_A_TEST
         if self.is_within_margin and all(test.cleared for test in tests):
-            return Ending.WITHIN_MARGIN
+            is_empty = not any(test.live_passed or test.candidate_passed for test in tests)
+            return Ending.NOTHING_PASSED if is_empty else Ending.WITHIN_MARGIN
         if any(each.mostly_broke for each in (latest, *tests)):
             return Ending.REPLAYS_BROKE
         if any(test.is_stuck for test in tests):

@@ -12,6 +12,7 @@ from .budgets import (
     replays_still_needed,
     require_margin,
 )
+from .decisive import Ending
 from .reports import Report
 from .verdict import Pair, TestOutcome, Verdict
 
@@ -28,12 +29,15 @@ class DecisiveOffer:
     """Of the agent's own calls in those."""
 
 
-def decisive_offer(
-    verdict: Verdict | None, report: Report, margin: float | None = None
-) -> DecisiveOffer | None:
+def offers_decisive(verdict: Verdict | None, report: Report) -> bool:
+    """Not where a provider or a test has to be mended first, since more replays would end the same way."""
+    if report.evidence:
+        return report.evidence.ending is Ending.BUDGET_SPENT
+    return verdict is Verdict.INCONCLUSIVE and any(test.pair.both_reached for test in report.tests)
+
+
+def decisive_offer(report: Report, margin: float | None = None) -> DecisiveOffer:
     """Without a margin, it keeps the check's own if it had one."""
-    if verdict is not Verdict.INCONCLUSIVE:
-        return None
     evidence, tests = report.evidence, len(report.tests)
     if margin is None:
         margin = evidence.margin if evidence else DEFAULT_MARGIN

@@ -28,6 +28,7 @@ from ..replays.subjects import Subject
 from ..replays.tables import Run, RunStatus, Side, Test
 from ..workspaces import audit
 from ..workspaces.callers import Caller
+from .budgets import likely_replays
 
 # Larger runs would keep people who are waiting on a small one from a worker.
 MOST_REPLAYS_INTERACTIVE = 2000
@@ -56,7 +57,17 @@ class Proposal:
     """For a decisive check, whose budget is what it reserves."""
 
     def require_allowance(self) -> None:
-        self.balance.require(self.reserves, self.job)
+        try:
+            self.balance.require(self.reserves, self.job)
+        except Refusal as refusal:
+            if self.margin is None:
+                raise
+            fewest = likely_replays(len(self.tests), self.margin, 0)
+            remedy = (
+                f"Give a smaller --budget: a pass takes at least {fewest:,}, and fewer at a wider --margin. "
+                "Or ask the operator for a larger plan."
+            )
+            raise Refusal(refusal.code, refusal.message, remedy, shortfall=refusal.shortfall) from None
 
 
 async def tests_to_replay(session: Session, caller: Caller, agent: Agent) -> list[Test]:

@@ -66,16 +66,19 @@ def _decisive_grounds(evidence: Evidence, tests: Sequence[TestResult]) -> Iterat
         case Ending.REPLAYS_BROKE:
             yield "It stopped early, because half the pairs of a round or of a test broke."
         case Ending.POINT_NOT_REACHED:
-            stuck = _share(sum(record.is_stuck for record in records), tests)
+            stuck = count(sum(record.is_stuck for record in records), "test")
             yield (
-                f"It stopped early, because too few replays of {stuck} reached the point, which rules out a pass. "
+                f"It stopped early, because {stuck} seldom or never reached the point, which rules out a pass. "
                 "See `duetmachines tests rebuild`."
             )
+        case Ending.NOTHING_PASSED:
+            yield "Neither side passed a single replay, so being level with live proves nothing."
         case Ending.BUDGET_SPENT:
             yield from _why_unsettled(evidence, tests)
     if regressed := outcomes[TestOutcome.REGRESSED]:
         yield f"The candidate passed {_share(regressed, tests)} significantly less often than live."
-    yield describe_interval(evidence)
+    if evidence.ending is not Ending.REPLAYS_BROKE:
+        yield describe_interval(evidence)
     if broken := sum(record.broken for record in records):
         yield f"{count(broken, 'pair')} broke, and counted against a pass: {_cause_of_breaks(tests)}"
 

@@ -19,7 +19,7 @@ class Check(Run):
     verdict: Mapped[Verdict | None]
     left_out_test_uids: Mapped[list[str]]
     stored_evidence: Mapped[Json | None] = mapped_column("evidence")
-    continues_uid: Mapped[str | None]
+    continues_uid: Mapped[str | None] = mapped_column(index=True)
     """The inconclusive check that it was started from."""
     shortlist_uid: Mapped[str | None] = mapped_column(index=True)
 

@@ -1,6 +1,7 @@
 """What the patcher is shown of a failed replay. Told what a test expects, it could just write that down."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..graders.judge import split
@@ -10,6 +11,8 @@ from ..replays.prompts import readable
 from ..replays.tables import Replay, ReplayStatus
 from ..replays.transcripts import Source, Turn, from_stored, messages
 
+WORD = re.compile(r"\w+")
+SHORTEST_QUOTE = 4
 NOT_REACHED = "The agent never got as far as it should have with this customer."
 
 
@@ -33,9 +36,23 @@ def _fault(test: TestDefinition, replay: Replay, turns: list[Turn]) -> str:
     ]
     if missed:
         return " ".join(dict.fromkeys(missed))
-    reason = replay.reason or ""
-    for rubric in test.rubrics:
-        reason = reason.replace(rubric.rstrip(". \n"), "[withheld]")
+    return _without_quotes(replay.reason or "", test.rubrics)
+
+
+def _without_quotes(reason: str, rubrics: Sequence[str]) -> str:
+    """A verifier often restates its rubric. Each run of words that the two share is taken out."""
+    words, quoted = list(WORD.finditer(reason)), set[int]()
+    said = [word[0].casefold() for word in words]
+    for rubric in rubrics:
+        own = WORD.findall(rubric.casefold())
+        length = min(SHORTEST_QUOTE, len(own))
+        runs = {tuple(own[start : start + length]) for start in range(len(own) - length + 1)}
+        for start in range(len(said)):
+            if tuple(said[start : start + length]) in runs:
+                quoted.update(range(start, start + length))
+    for index in sorted(quoted, reverse=True):
+        start = words[index - 1].end() if index - 1 in quoted else words[index].start()
+        reason = reason[:start] + "[withheld]" * (index - 1 not in quoted) + reason[words[index].end() :]
     return reason
 
 

@@ -23,7 +23,7 @@ from ..kit.database import Session, new_uid
 from ..kit.refusals import Refusal, RefusalCode
 from ..kit.runtime import Runtime
 from ..kit.text import clip, count
-from ..replays.runs import RunStarted, sides_of
+from ..replays.runs import RunStarted, cancel_run, sides_of
 from ..replays.tables import Test
 from ..rollouts.rechecks import sides_again
 from ..workspaces.callers import Caller, owned
@@ -93,6 +93,8 @@ async def propose_make_it_pass(
     job = f"Making {agent.name} pass on {candidate.subject.endpoint.name}"
     proposal = await _targeting(session, runtime, fresh, job, candidate, fallen, now)
     note = f"A proven patch then faces a fresh check, which reserves {fresh.reserves:,} of its own."
+    if (left := fresh.balance.left) is not None and left < proposal.run.reserves + fresh.reserves:
+        note += " Warning: the plan may not cover that too. The patch would then wait for `duetmachines fixes check`."
     return replace(proposal, notes=[*proposal.notes, note], check_uid=uid)
 
 
@@ -160,6 +162,15 @@ async def start_proof(runtime: Runtime, caller: Caller, proposal: ProofProposal,
     return proof
 
 
+async def cancel_proof(session: Session, caller: Caller, uid: str, now: datetime) -> FixProof:
+    """If it has just ended and handed over to its fresh check, that is what is still spending."""
+    proof = await owned(session, caller, FixProof, uid, "fix proof", for_update=True)
+    if proof.fresh_check_uid is None:
+        return await cancel_run(session, caller, FixProof, uid, now)
+    await cancel_run(session, caller, Check, proof.fresh_check_uid, now)
+    return proof
+
+
 async def apply_proof(session: Session, caller: Caller, uid: str, now: datetime) -> Configuration:
     """Add the proven patch to the agent's configurations. It does not become live."""
     proof = await owned(session, caller, FixProof, uid, "fix proof")
@@ -170,9 +181,23 @@ async def apply_proof(session: Session, caller: Caller, uid: str, now: datetime)
             "To try it all the same, put it in the agent file and use `duetmachines apply --variant`.",
         )
     agent = await agents.get_agent(session, caller, proof.agent_uid, to_change=True)
-    side = (await sides_of(session, [uid]))[uid][-1]
+    against = proof.check_uid or uid
+    sides = await sides_of(session, list({uid, against}))
+    was_live, side = sides[against][0], sides[uid][-1]
+    if agent.live_configuration_uid not in (was_live.configuration_uid, side.configuration_uid):
+        raise Refusal(
+            RefusalCode.CONFLICT,
+            f"{agent.name} has another live configuration since that proof. The patched one would undo its changes.",
+            "Run a new proof, or copy the patch into the agent file.",
+        )
+    if side.own_model:
+        raise Refusal(
+            RefusalCode.MODEL_NOT_IN_CATALOG,
+            "The patch was proven on the rollout's own model, and a configuration needs one from the catalog.",
+            f"Try it on live's with `duetmachines check --agent {agent.uid} --variant {side.configuration_uid}`.",
+        )
     definition = agents.definition_of(await session.get_one(Configuration, side.configuration_uid))
-    if side.model_uid and (await get_model(session, definition.model or "")).uid != side.model_uid:
+    if (await get_model(session, definition.model or "")).uid != side.model_uid:
         raise Refusal(
             RefusalCode.MODEL_NOT_IN_CATALOG,
             f"{definition.model} is no longer the model that the patch was proven on.",

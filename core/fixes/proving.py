@@ -7,12 +7,10 @@ from sqlalchemy import select
 
 from ..agents.agents import add_configuration, lock_agent
 from ..agents.definitions import ConfigurationDefinition
-from ..agents.tables import Agent, Configuration
+from ..agents.tables import Agent
 from ..chat.client import ChatClient
 from ..chat.failures import CallFailed
-from ..checks.checks import begin_check, propose_check_of
 from ..checks.proposals import cast_of, side_name
-from ..checks.tables import Check
 from ..graders.judge import judge_on
 from ..kit.database import Session, new_uid
 from ..kit.outbox import Superseded
@@ -21,10 +19,10 @@ from ..kit.runtime import Runtime
 from ..replays.runner import RunKind, play_run
 from ..replays.runs import end_run, lock_run, plan_replays
 from ..replays.tables import PLAYED, RunStatus, Side
-from ..rollouts.rechecks import sides_again
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
 from .briefs import brief_of
+from .fresh_checks import start_fresh_check
 from .patcher import write_advice, write_patch
 from .reports import ProofReport, proof_reports
 from .rule import TARGET_REPLAYS, ProofVerdict, Step
@@ -143,17 +141,9 @@ async def _conclude(
     proof = report.proof
     proof.verdict = ProofVerdict.PROVEN if is_proven else ProofVerdict.NOT_PROVEN
     await end_run(session, proof, RunStatus.FINISHED, now)
-    if not (is_proven and proof.check_uid):
-        return
-    caller, check = (
-        _caller(proof.workspace_uid, proof.started_by),
-        await session.get_one(Check, proof.check_uid),
-    )
-    agent = await session.get_one(Agent, proof.agent_uid)
-    patched = await session.get_one(Configuration, report.sides[-1].configuration_uid)
-    try:
-        live, candidate = await sides_again(session, caller, runtime, check, now, patched)
-        proposal = await propose_check_of(session, caller, runtime, agent, live, candidate, now, check.terms)
-        proof.fresh_check_uid = (await begin_check(session, caller, proposal, now)).uid
-    except Refusal as refusal:
-        proof.fresh_check_refusal = refusal.message
+    if is_proven and proof.check_uid:
+        caller = _caller(proof.workspace_uid, proof.started_by)
+        try:
+            await start_fresh_check(session, caller, runtime, proof.uid, None, now)
+        except Refusal as refusal:
+            proof.fresh_check_refusal = refusal.message

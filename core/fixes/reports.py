@@ -19,7 +19,7 @@ from .tables import FixProof, Patch
 MOST_NAMED = 3
 OBSTACLES = {
     Effect.NOT_IMPROVED: "did not significantly improve",
-    Effect.REGRESSED: "broke",
+    Effect.REGRESSED: "harmed",
     Effect.NOT_REACHED: "kept the agent from the point of",
     Effect.BROKE: "could not be compared on",
 }
@@ -73,12 +73,7 @@ class ProofReport:
                 for number in range(1, last + 1):
                     yield f"Patch {number} {self.obstacles(number) or 'left other tests in doubt'}."
             case Step.PROVEN:
-                rest = len(results.rest)
-                others = (
-                    f"and none of {count(rest, 'other test')} regressed"
-                    if rest
-                    else "and there is no other test"
-                )
+                others = "and no other test regressed" if results.rest else "and there is no other test"
                 yield f"Patch {last} significantly improved {self._names(results.targets)}, {others}."
                 if dropped := self.having(Effect.DROPPED, last):
                     yield f"It passed {self._names(dropped)} less often, by too little to rule out chance."

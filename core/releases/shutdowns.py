@@ -116,10 +116,12 @@ async def candidates_for(session: Session, shutdown: Shutdown, now: datetime) ->
     """Those that passed a check come first, then the same provider's, then the cheapest."""
     announced = await announced_shutdowns(session)
     verdicts = {uid: check.verdict for uid, check in (await latest_checks(session, shutdown.agent)).items()}
+    live = await session.get(Configuration, shutdown.agent.live_configuration_uid or "")
+    taken = {*announced, live and definition_of(live).model}
     lasting = [
         model
         for model in await session.scalars(select(Model).where(IN_CATALOG))
-        if model.name not in announced and verdicts.get(model.uid) is not Verdict.REGRESSED
+        if model.name not in taken and verdicts.get(model.uid) is not Verdict.REGRESSED
     ]
     histories = await price_histories(session, [model.uid for model in lasting])
 

@@ -11,6 +11,7 @@ from ..checks.preflight import require_ready
 from ..checks.proposals import Proposal, ProposedSide, propose_own_side, propose_side
 from ..checks.reports import reports_of
 from ..checks.tables import Check
+from ..checks.verdict import Verdict
 from ..kit.database import Session
 from ..kit.refusals import Refusal, RefusalCode
 from ..kit.runtime import Runtime
@@ -69,8 +70,7 @@ async def propose_continuation(
 ) -> Proposal:
     """It counts none of the first check's replays: they were looked at before deciding to go on."""
     check = await owned(session, caller, Check, uid, "check")
-    report = (await reports_of(session, [uid]))[uid]
-    if (offer := decisive_offer(check.verdict, report, margin)) is None:
+    if check.verdict is not Verdict.INCONCLUSIVE:
         state = f"gave {check.verdict}" if check.verdict else f"is {check.status}"
         raise Refusal(
             RefusalCode.CONFLICT,
@@ -79,6 +79,7 @@ async def propose_continuation(
         )
     agent = await session.get_one(Agent, check.agent_uid)
     live, candidate = await sides_again(session, caller, runtime, check, now)
+    offer = decisive_offer((await reports_of(session, [uid]))[uid], margin)
     terms = Terms(offer.margin, offer.budget if budget is None else budget)
     return await propose_check_of(session, caller, runtime, agent, live, candidate, now, terms)
 

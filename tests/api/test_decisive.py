@@ -93,6 +93,7 @@ def test_missing_the_point_never_passes_and_uses_the_budget(team, model):
     check = decide(team, model("Yes."))
     assert (check["verdict"], check["decisive"]["ending"]) == ("inconclusive", "point_not_reached")
     assert check["reservation"]["used"] == check["replays"] == 40
+    assert check["decisive_offer"] is None
 
 
 def test_a_candidate_that_avoids_the_point_regresses(team, model):
@@ -124,6 +125,7 @@ def test_the_whole_budget_must_be_left_in_the_plan(duet, model, refused):
     with refused("ALLOWANCE_EXCEEDED") as raised:
         start(team, model("Yes."), {})
     assert raised.value.details["shortfall"] == {"needed": 4000, "left": 3999}
+    assert "smaller --budget: a pass takes at least 200" in raised.value.remedy
 
 
 def test_the_interval_narrows_while_it_runs(team, model):
@@ -167,6 +169,7 @@ def test_an_inconclusive_check_marks_flaky_tests_and_is_settled_on_fresh_replays
     assert (second["verdict"], second["continues_uid"]) == ("pass", first["uid"])
     assert second["candidate"]["passed"] == len(provider.calls[candidate]) - asked == second["replays"] / 2
     assert team.ended(first["uid"])["verdict"] == "inconclusive"
+    assert f"checks show {second['uid']}" in team.command("checks", "show", first["uid"]).stdout
 
 
 def test_only_an_inconclusive_check_of_what_is_live_can_be_continued(team, model, refused):
@@ -202,6 +205,7 @@ def test_a_variant_is_checked_against_live(team, model):
     "arguments",
     [
         ["--model=a", "--margin=3"],
+        ["--model=a", "--decisive", "--margin=nan"],
         ["--model=a", "--model=b", "--variant=c"],
         ["--candidate", "--variant=c"],
         [],
@@ -260,6 +264,7 @@ class TestShortlists:
             ]
         )
         assert team.json("checks", "cancel", uid)["ended_at"]
+        assert team.json("checks", "show", uid, "--wait", exits=3)["error"]["code"] == "CANCELLED"
         assert [check["status"] for check in team.json("checks", "show", uid)["checks"]] == [
             "finished",
             "cancelled",

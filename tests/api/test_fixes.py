@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from support.product import case, eventually
-from support.provider import calls, error, in_turn
+from support.provider import calls, error, held_until, in_turn
 from support.shop import PROMPT, TOOLS, talk
 
 PROMISES = "Promises what it cannot"
@@ -76,12 +76,12 @@ def test_a_patch_that_mends_its_target_and_breaks_another_test_is_not_proven(sho
     assert [effects(patch) for patch in proof["patches"]] == [
         [(0, 10, "improved"), (5, 5, "held"), (5, 0, "regressed")]
     ] * 3
-    assert proof["reasons"][:2] == ["None of 3 patches was proven.", "Patch 1 broke “Two”."]
+    assert proof["reasons"][:2] == ["None of 3 patches was proven.", "Patch 1 harmed “Two”."]
     second = shop.judge.asked["patch"][1]
     assert {(each["conversation"][0]["text"], each["caused_by_patch"]) for each in second["failures"]} == {
         ("Two", True)
     }
-    assert second["earlier_patches"][0]["result"] == "It broke 1 test."
+    assert second["earlier_patches"][0]["result"] == "It harmed 1 test."
     with refused("CONFLICT", "Only a proven patch"):
         shop.team.mutate("applyFixProofAsConfiguration", uid=proof["uid"])
     assert configurations(shop) == [(1, True)]
@@ -106,6 +106,13 @@ def test_other_tests_are_paid_for_only_once_the_target_is_mended(shop, finding):
     assert [len(patch["tests"]) for patch in proof["patches"]] == [1, 1, 3]
     assert (proof["verdict"], proof["reservation"]["used"]) == ("proven", 60)
     assert all(f"+Rule {number}." in proof["patches"][2]["diff"] for number in (1, 2, 3))
+
+
+def test_a_patch_to_a_prompt_that_has_since_changed_is_not_applied(shop, finding, refused):
+    uid = shop.team.json("findings", "fix", finding)["uid"]
+    shop.apply(model=shop.live, prompt=f"{PROMPT} Returns are free.", tools=TOOLS)
+    with refused("CONFLICT", "would undo its changes"):
+        shop.team.mutate("applyFixProofAsConfiguration", uid=uid)
 
 
 def test_a_fault_that_seldom_recurs_gets_no_patch(shop, finding):
@@ -256,6 +263,34 @@ class TestMakeItPass:
         assert (failure["code"], "another live configuration" in failure["message"]) == ("NOT_CHECKED", True)
         assert shop.team.json("fixes", "show", uid)["verdict"] == "proven"
 
+    def test_a_fresh_check_that_the_plan_could_not_pay_for_is_run_later_and_only_once(
+        self, shop, regressed, refused
+    ):
+        candidate = regressed["candidate"]["model"]
+        first = shop.team.json(
+            "check", "--agent=Desk", "--decisive", "--margin=20", "--model", candidate["name"], exits=1
+        )
+        shop.plan(simulated=shop.usage("simulated")["used"] + 200)
+        assert (
+            "may not cover"
+            in shop.team.json("checks", "make-it-pass", first["uid"], "--preview")["notes"][-1]
+        )
+        shop.team.json("checks", "make-it-pass", first["uid"], exits=3)
+        (proof,) = shop.team.json("fixes", "list", "--agent=Desk")["fixes"]
+        fresh = shop.team.json("fixes", "check", proof["uid"], "--budget=120")
+        assert (fresh["candidate"]["model"], fresh["decisive"]["margin_points"]) == (candidate, 20)
+        assert shop.team.json("fixes", "show", proof["uid"], "--wait")["fresh_check"]["uid"] == fresh["uid"]
+        with refused("CONFLICT", "already has"):
+            shop.team.mutate("startFreshCheck", uid=proof["uid"])
+
+    def test_cancelling_it_after_the_proof_cancels_the_fresh_check(self, shop, regressed):
+        shop.provider.scripts[regressed["live"]["model"]["name"]] = held_until(threading.Event(), "Yes.")
+        uid = shop.team.json("checks", "make-it-pass", regressed["uid"], "--no-wait")["uid"]
+        eventually(lambda: shop.team.ask(f'{{ fixProof(uid: "{uid}") {{ verdict }} }}')["verdict"])
+        shop.team.mutate("cancelFixProof", uid=uid)
+        assert shop.team.json("fixes", "show", uid)["fresh_check"]["status"] == "cancelled"
+        assert shop.usage("simulated")["reserved"] == 0
+
     def test_a_check_that_passed_has_nothing_to_mend(self, shop, refused):
         shop.team.apply(shop.model("Yes."))
         with refused("CONFLICT", "gave pass"):
@@ -273,7 +308,7 @@ class TestMakeItPass:
         tests = [case(f"SECRET-4 {name}", [name], [expected]) for name, expected in expectations.items()]
         tests.append(case("Point", expect=[{"says": "SECRET-1"}], when={"says": "SECRET-2"}))
         shop.judge.verify = lambda data: {
-            "reason": f"It was curt, against: {rubric}",
+            "reason": f"It was curt. Nobody could say that it {rubric[10:].lower()} Sadly.",
             "passed": "SECRET" in json.dumps(data["conversation"]),
         }
 
@@ -290,4 +325,4 @@ class TestMakeItPass:
         }
         assert set(failures) == {*expectations, "Point"}
         assert failures["Words"]["conversation"][1] == {"from": "agent", "text": "Go away."}
-        assert failures["Rubric"]["fault"] == "It was curt, against: [withheld]."
+        assert failures["Rubric"]["fault"] == "It was curt. Nobody could say that it [withheld]. Sadly."

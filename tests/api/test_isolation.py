@@ -43,7 +43,7 @@ NAMING_A_ROW = {
         "gradingPreview": f'agent: "<agent>", grading: {GRADING}',
         "findings": 'agent: "<agent>"',
         "finding": 'uid: "<finding>"',
-        "fixProof": 'uid: "<fix proof>"',
+        **dict.fromkeys(["fixProof", "freshCheckPreview"], 'uid: "<fix proof>"'),
         "fixProofPreview": 'finding: "<finding>"',
         "makeItPassPreview": 'check: "<check>"',
         "testBuild": 'uid: "<build>"',
@@ -113,7 +113,9 @@ NAMING_A_ROW = {
         **dict.fromkeys(["startCoverageBuild", "startRebuild", "startStressTest"], 'agent: "<agent>"'),
         **dict.fromkeys(["startFindingBuild", "startFixProof"], 'finding: "<finding>"'),
         "startMakeItPass": 'check: "<check>"',
-        **dict.fromkeys(["cancelFixProof", "applyFixProofAsConfiguration"], 'uid: "<fix proof>"'),
+        **dict.fromkeys(
+            ["cancelFixProof", "startFreshCheck", "applyFixProofAsConfiguration"], 'uid: "<fix proof>"'
+        ),
         "cancelTestBuild": 'uid: "<build>"',
         "cancelStressTest": 'uid: "<stress test>"',
         "startCandidateCheck": 'agent: "<agent>", model: "<model>"',

@@ -86,6 +86,11 @@ def test_what_did_not_reach_its_point_never_passes(pair, ending):
     assert play(lambda test, _: pair if test == 0 else (PASSED, PASSED)).ending.verdict != "pass"
 
 
+def test_a_candidate_that_only_fails_as_live_does_has_not_passed():
+    assert play(lambda *_: (FAILED, FAILED)).ending is Ending.NOTHING_PASSED
+    assert play(lambda *_: (FAILED, PASSED)).ending is Ending.WITHIN_MARGIN
+
+
 def test_the_estimate_of_what_is_still_needed_is_near_what_it_then_takes():
     def flaky(test, repeat):
         return {0: (PASSED, FAILED), 1: (FAILED, PASSED)}.get((test + repeat) % 10, (PASSED, PASSED))

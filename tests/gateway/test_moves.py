@@ -200,6 +200,9 @@ def test_a_pass_on_a_patched_prompt_does_not_qualify_the_candidate(trial, model,
     trial.candidate_answers(lambda call: "Yes." if "Agree." in call.messages[0]["content"] else "No.")
     proof = trial.team.json("checks", "make-it-pass", trial.qualify()["uid"])
     assert (proof["fresh_check"]["verdict"], standing(trial)) == ("pass", "REJECTED")
+    assert (
+        "rollout's own model" in trial.team.json("fixes", "apply", proof["uid"], exits=3)["error"]["message"]
+    )
 
 
 def test_a_check_of_a_catalog_model_counts_only_at_the_same_url(trial, model, provider_host):
