@@ -1,4 +1,4 @@
-"""Check SmolLM2-1.7B against itself, first as usual and then decisively. The right verdict is known: pass."""
+"""A decisive check of SmolLM2-1.7B against itself, where the right verdict is known to be pass."""
 
 from ollama import serve_models
 from private_duet import LIVE, STATE, run_example, serve_duet
@@ -8,8 +8,8 @@ def main() -> None:
     with serve_models(STATE / "ollama") as base_url, serve_duet(STATE / "duet") as duet:
         duet.add_models(base_url)
         duet.run("apply", "agent.yaml")
-        duet.check("Library desk", model=LIVE)
-        duet.check("Library desk", "--decisive", model=LIVE)
+        # At the default margin it would take hours on a small CPU.
+        duet.check("Library desk", "--decisive", "--margin", "10", "--budget", "600", model=LIVE)
 
 
 if __name__ == "__main__":
