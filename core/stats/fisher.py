@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from math import comb
 
+import numpy as np
+
 SIGNIFICANCE = Fraction(1, 20)
 
 
@@ -32,3 +34,12 @@ def p_lower(sample: Proportion, *, than: Proportion) -> Fraction:
         comb(sample.trials, own) * comb(than.trials, successes - own) for own in range(sample.successes + 1)
     )
     return Fraction(as_few, comb(sample.trials + than.trials, successes))
+
+
+def p_different(one: Proportion, other: Proportion) -> float:
+    """The two-sided p, for samples too large for fractions."""
+    # It takes a second and 40 MB to import, and most processes never need it.
+    from scipy.stats import fisher_exact
+
+    table = np.array([[each.successes, each.trials - each.successes] for each in (one, other)])
+    return float(fisher_exact(table).pvalue)

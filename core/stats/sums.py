@@ -19,6 +19,11 @@ class Moments(msgspec.Struct, array_like=True):
         self.total += sign * value
         self.squares += sign * value * value
 
+    def merge(self, other: "Moments") -> None:
+        self.count += other.count
+        self.total += other.total
+        self.squares += other.squares
+
     def sums(self) -> tuple[int, int, int]:
         return self.count, self.total, self.squares
 
