@@ -16,6 +16,8 @@ from ..core.kit.settings import Settings
 from ..core.releases.alerts import announce_shutdowns
 from ..core.rollouts.limits import look_at_limits
 from ..core.rollouts.recounting import recount_splits
+from ..core.switches.following import follow_all
+from ..core.switches.guard import look_at_switches
 
 log = structlog.get_logger()
 
@@ -33,6 +35,8 @@ def schedule(settings: Settings) -> list[Look]:
         Look(wake_due, 1, Queue.BULK),
         Look(recount_splits, 0.5, Queue.BULK),
         Look(look_at_limits, settings.limit_seconds, Queue.INTERACTIVE),
+        Look(follow_all, 5, Queue.BULK),
+        Look(look_at_switches, settings.limit_seconds, Queue.BULK),
         Look(read_due_lists, 30, Queue.BULK),
         Look(refresh_prices, 3600, Queue.BULK),
         # For an agent that takes up a model whose shutdown is already known.

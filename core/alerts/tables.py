@@ -14,6 +14,7 @@ class AlertKind(StrEnum):
     STALE_DATA = "stale_data"
     REQUEST_LOG = "request_log"
     SHUTDOWN = "shutdown"
+    OUTCOME_GUARD = "outcome_guard"
     TEST = "test"
 
 

@@ -33,6 +33,11 @@ class Check(Run):
         self.stored_evidence = msgspec.to_builtins(evidence)
 
     @property
+    def state(self) -> str:
+        """To follow "That check"."""
+        return f"gave {self.verdict}" if self.verdict else f"is {self.status}"
+
+    @property
     def terms(self) -> Terms | None:
         return Terms(evidence.margin, evidence.budget) if (evidence := self.evidence) else None
 

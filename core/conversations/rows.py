@@ -14,7 +14,7 @@ from ..kit.database import Session, copy_rows, lock, new_uid, update_rows
 from ..kit.refusals import not_found
 from .outcomes import mappings_by_agent, outcomes_of
 from .state import Facts, State
-from .tables import Conversation, OutcomeMapping
+from .tables import Conversation, Departure, OutcomeMapping
 from .tallies import Changes
 from .validation import MAX_ITEM_BYTES
 from .values import Turn
@@ -130,6 +130,8 @@ class Rows:
             await self.session.execute(
                 delete(Conversation).where(among(Conversation.uid, [old.uid for old in gone]))
             )
+            departures = [{"agent_uid": self.agent.uid, "conversation_uid": old.uid} for old in gone]
+            await copy_rows(self.session, Departure, departures)
         await copy_rows(self.session, Conversation, added)
         # Where the turns stand, `is_history` is not written: a request to judge may have just cleared it.
         for has_new_turns in (True, False):

@@ -29,6 +29,14 @@ HOUR = timedelta(hours=1)
 Prices = Mapping[str, Sequence[ListPrice]]
 
 
+def rates_in_band(price: Price | None, band: int) -> Rates | None:
+    """None also if the price has a threshold inside the band, where calls on its two sides are mixed."""
+    ceiling = next((each for each in BANDS if each > band), None)
+    if price is None or any(band < tier.above_input_tokens < (ceiling or 10**18) for tier in price.tiers):
+        return None
+    return price.rates_for(band + 1)
+
+
 @dataclass(frozen=True)
 class Line:
     """Calls of one step and model that pay one rate."""
@@ -43,11 +51,7 @@ class Line:
     price: Price | None
 
     def rates_at(self, price: Price | None) -> Rates | None:
-        """None also if the price has a threshold inside the band, where calls on its two sides are mixed."""
-        ceiling = next((band for band in BANDS if band > self.band), None)
-        if price is None or any(self.band < t.above_input_tokens < (ceiling or 10**18) for t in price.tiers):
-            return None
-        return price.rates_for(self.band + 1)
+        return rates_in_band(price, self.band)
 
     @property
     def has_usage(self) -> bool:
@@ -139,7 +143,7 @@ async def spend_of(session: Session, agent: Agent, now: datetime, days: int = DE
     cuts = bindparam("cuts", starts, type_=ARRAY(DateTime(timezone=True)))
 
     def price_in(stretch: int, model: str) -> Price | None:
-        return _price_in_hour(prices, model, starts[stretch - 1], now)
+        return price_in_hour(prices, model, starts[stretch - 1], now)
 
     key = (func.width_bucket(TokenTally.hour, cuts), TokenTally.step, TokenTally.model, TokenTally.band)
     sums = (func.sum(getattr(TokenTally, column)) for column in TOKEN_COLUMNS)
@@ -181,7 +185,7 @@ def call_costs(facts: Facts, started_at: datetime, prices: Prices, now: datetime
     """By the same rules as the tallies, so that conversations add up to the spend."""
 
     def cost(call: ModelCall) -> Decimal | None:
-        price = _price_in_hour(prices, facts.model_of(call) or "", hour_of(call.at or started_at), now)
+        price = price_in_hour(prices, facts.model_of(call) or "", hour_of(call.at or started_at), now)
         if price is None or call.usage is None:
             return None
         return price.rates_for(0 if call.summed else call.usage.input).cost(call.usage)
@@ -189,7 +193,7 @@ def call_costs(facts: Facts, started_at: datetime, prices: Prices, now: datetime
     return map(cost, facts.calls)
 
 
-def _price_in_hour(prices: Prices, model: str, hour: datetime, now: datetime) -> Price | None:
+def price_in_hour(prices: Prices, model: str, hour: datetime, now: datetime) -> Price | None:
     """A price that was set during an hour covers all of that hour.
 
     The operator's first price reaches back too: it says what the model costs, and is usually given after an import.

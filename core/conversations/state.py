@@ -67,6 +67,11 @@ class Facts(Value):
         return next((snapshot.model for snapshot in fitting), None)
 
     @property
+    def has_begun(self) -> bool:
+        """An outcome that came ahead of its turns is not yet a conversation to count."""
+        return bool(self.calls or self.turns_from or self.cost is not None)
+
+    @property
     def parts(self) -> set[str]:
         return {
             digest for snapshot in self.snapshots for digest in (snapshot.prompt, snapshot.tools) if digest

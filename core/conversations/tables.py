@@ -123,6 +123,14 @@ class Tombstone(OfAgent):
     deleted_at: Mapped[datetime]
 
 
+class Departure(OfAgent):
+    """A conversation that is gone, and so has no change to follow. Whoever follows changes takes this row away."""
+
+    __tablename__ = "departures"
+
+    conversation_uid: Mapped[str] = mapped_column(primary_key=True)
+
+
 class TokenTally(OfAgent):
     """An hour's tokens. Prices are applied on reading, so a model that is priced later is priced for the past too."""
 

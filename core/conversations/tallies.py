@@ -52,6 +52,10 @@ def hour_of(moment: datetime) -> datetime:
     return datetime(moment.year, moment.month, moment.day, moment.hour, 0, 0, 0, UTC)
 
 
+def band_of(call: ModelCall) -> int:
+    return BANDS[max(0, bisect_left(BANDS, call.usage.input) - 1)] if call.usage and not call.summed else 0
+
+
 class Changes:
     """What a batch adds to the tallies and takes from them."""
 
@@ -86,8 +90,7 @@ class Changes:
     def _count_calls(self, facts: Facts, calls: Sequence[ModelCall], first_hour: datetime, sign: int) -> None:
         for call in calls:
             model, usage = facts.model_of(call) or "", call.usage
-            band = BANDS[max(0, bisect_left(BANDS, usage.input) - 1)] if usage and not call.summed else 0
-            sums = self._tokens[hour_of(call.at) if call.at else first_hour, call.step, model, band]
+            sums = self._tokens[hour_of(call.at) if call.at else first_hour, call.step, model, band_of(call)]
             sums[0] += sign
             if usage is None:
                 sums[1] += sign
@@ -104,8 +107,7 @@ class Changes:
                 sums[index] += sign * number
 
     def _count_conversation(self, facts: Facts, first_hour: datetime, sign: int) -> None:
-        # An outcome that came ahead of its turns is not yet a conversation to count.
-        if facts.calls or facts.turns_from or facts.cost is not None:
+        if facts.has_begun:
             models = {
                 (call.model or facts.model_of(call) or "") if call.usage else None for call in facts.calls
             }

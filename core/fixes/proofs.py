@@ -81,10 +81,9 @@ async def propose_make_it_pass(
     """The check's own replays picked the targets, so they are no fair baseline, and the candidate is replayed anew."""
     check = await owned(session, caller, Check, uid, "check")
     if not (fallen := tests_to_mend(check.verdict, (await reports_of(session, [uid]))[uid])):
-        state = f"gave {check.verdict}" if check.verdict else f"is {check.status}"
         raise Refusal(
             RefusalCode.CONFLICT,
-            f"That check {state}, and leaves no test for a patch to mend.",
+            f"That check {check.state}, and leaves no test for a patch to mend.",
             "Make it pass is for a check that did not pass because the candidate fell on some test.",
         )
     agent = await session.get_one(Agent, check.agent_uid)

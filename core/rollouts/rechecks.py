@@ -71,10 +71,9 @@ async def propose_continuation(
     """It counts none of the first check's replays: they were looked at before deciding to go on."""
     check = await owned(session, caller, Check, uid, "check")
     if check.verdict is not Verdict.INCONCLUSIVE:
-        state = f"gave {check.verdict}" if check.verdict else f"is {check.status}"
         raise Refusal(
             RefusalCode.CONFLICT,
-            f"Only an inconclusive check can be continued, and this one {state}.",
+            f"Only an inconclusive check can be continued, and this one {check.state}.",
             "Start a new one with `duetmachines check --decisive`.",
         )
     agent = await session.get_one(Agent, check.agent_uid)

@@ -1,0 +1,1 @@
+"""Switches of model, what each has saved, and the guard on outcomes after one."""
