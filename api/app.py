@@ -18,6 +18,7 @@ from ..plugins.manager import load_channel_types, load_importers
 from .graphql_mount import graphql_controller
 from .pages import plain_routes
 from .receiving import receiver_route
+from .switching import switch_route
 
 # Room for the largest agent file after JSON has escaped it.
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
@@ -28,6 +29,7 @@ def create_app(runtime: Runtime, importers: Importers, channel_types: Sequence[C
         route_handlers=[
             graphql_controller(runtime, importers, channel_types),
             *plain_routes(runtime),
+            switch_route(runtime),
             *(receiver_route(runtime, receiver) for receiver in importers.receivers),
         ],
         request_max_body_size=MAX_REQUEST_BYTES,

@@ -103,6 +103,8 @@ def _next_steps(check: dict[str, Any]) -> Iterator[RenderableType]:
             f"It reserves {offer['budget']:,}.",
             f"duetmachines checks continue {check['uid']}",
         )
+    if check["offersSwitchLive"]:
+        yield _step("To run the agent on it from now on:", f"duetmachines switches live {check['uid']}")
     if check["offersMakeItPass"]:
         yield _step(
             "To look for a prompt on which the candidate passes:",

@@ -44,6 +44,8 @@ COMMANDS = {
     "replays": ("replays", "Read replays and their transcripts."),
     "gateway": ("gateway", "Put Duet in front of an agent's model, and see its requests."),
     "rollout": ("rollout", "Move traffic to a candidate, stage by stage, behind gates."),
+    "switches": ("switches", "Switch live, see past switches, and guard their outcomes."),
+    "savings": ("savings", "Show what switches have saved, by month."),
     "alerts": ("alerts", "Read alerts, and choose those that you get by email."),
     "channels": ("alerts", "Send alerts to Slack, Teams, a webhook or email."),
     "usage": ("plans", "Show what the month has used of the plan."),

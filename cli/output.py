@@ -20,6 +20,7 @@ ENUMS = {
     "action",
     "arm",
     "basis",
+    "bucket",
     "effect",
     "ending",
     "hold",

@@ -19,7 +19,7 @@ def read_check(client: Client, uid: str) -> dict[str, Any]:
     fields = f"""verdict reasons costRatio projectedSavings {{ spend projectedSpend saving }}
       leftOut {{ name }} {COVERAGE} live {SIDE} candidate {SIDE} {DECISIVE}
       continuesUid continuationUid shortlistUid
-      decisiveOffer {{ marginPoints budget likelyReplays likelyCost }} offersMakeItPass"""
+      decisiveOffer {{ marginPoints budget likelyReplays likelyCost }} offersMakeItPass offersSwitchLive"""
     return _read(
         client, "check", uid, fields, f"outcome p flakyOnLive explanation live {RESULT} candidate {RESULT}"
     )

@@ -19,6 +19,7 @@ from ..core.kit.database import Session
 from ..core.kit.paging import Window, page_of_list
 from ..core.replays.runs import cancel_run
 from ..core.rollouts import rechecks
+from ..core.switches import switches
 from ..core.workspaces.callers import Caller, owned, owned_by_uid
 from .configurations import Configuration, ConfigurationResult
 from .context import Info, Unscoped
@@ -118,6 +119,11 @@ class Check(Run):
     @strawberry.field(description="It did not pass, and the candidate fell on some test.", metadata=HEAVY)
     async def offers_make_it_pass(self, info: Info) -> bool:
         return bool(offers.tests_to_mend(self.verdict, await self.report(info)))
+
+    @strawberry.field(description="Whether `switchLive` would take it now.", metadata=HEAVY)
+    async def offers_switch_live(self, info: Info) -> bool:
+        async with info.context.runtime.database.transaction() as session:
+            return await switches.can_switch_live(session, self.uid, info.context.now)
 
     @strawberry.field(description="The verdict's grounds and its gaps, in plain words.", metadata=HEAVY)
     async def reasons(self, info: Info) -> list[str]:

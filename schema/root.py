@@ -36,9 +36,11 @@ from . import (
     replays,
     requests,
     rollouts,
+    savings,
     shortlists,
     spend,
     stress,
+    switches,
     workspaces,
 )
 from .context import ContextPerOperation
@@ -75,6 +77,8 @@ FEATURES = (
     gates,
     moves,
     requests,
+    savings,
+    switches,
 )
 
 

@@ -129,10 +129,15 @@ def _caveats(found: dict[str, Any]) -> Iterator[RenderableType]:
 def _next_step(agent: dict[str, Any], step: dict[str, Any]) -> str:
     model, name = step["candidate"]["model"], shlex.quote(agent["name"])
     if step["action"] == "SWITCH":
-        where = "your own code" if agent["kind"] == "EXTERNAL" else "the agent file, and apply it"
+        check = step["candidate"]["check"]["uid"]
+        how = (
+            "Change the model in your own code."
+            if agent["kind"] == "EXTERNAL"
+            else f"duetmachines switches live {check}"
+        )
         decisive = step["candidate"]["check"]["decisive"]
         limits = f" {decisive['notRuledOut']}" if decisive else ""
-        return f"switch to {model}, the cheapest model that passed a check.{limits}\n  Change the model in {where}."
+        return f"switch to {model}, the cheapest model that passed a check.{limits}\n  {how}"
     lines = [f"check {model}, projected to save {dollars(step['candidate']['saving'])}."]
     if agent["kind"] == "ENDPOINT":
         return f"{lines[0]}\n  An endpoint agent cannot be checked. See `duetmachines compare`."

@@ -55,6 +55,8 @@ NAMING_A_ROW = {
         "candidateCheck": 'uid: "<candidate check>"',
         "candidateCheckPreview": 'agent: "<agent>", model: "<model>"',
         **dict.fromkeys(["releaseWatch", "releaseChecks", "shutdownWarnings"], 'agent: "<agent>"'),
+        **dict.fromkeys(["switches", "savings", "guardSetting"], 'agent: "<agent>"'),
+        "switch": 'uid: "<switch>"',
         "alerts": 'agent: "<agent>"',
         "alert": 'uid: "<alert>"',
         "comparisonPreview": 'agent: "Own", configurations: ["<configuration>"]',
@@ -124,6 +126,11 @@ NAMING_A_ROW = {
             ["updateAlertChannel", "testAlertChannel", "removeAlertChannel"], 'channel: "<channel>"'
         ),
         "setReleaseWatch": 'agent: "<agent>", isOn: true',
+        "switchLive": 'check: "<check>"',
+        "addSwitch": 'agent: "<agent>", fromModel: "a", toModel: "b"',
+        "redateSwitch": 'uid: "<switch>", at: "2026-01-01T00:00:00Z"',
+        **dict.fromkeys(["revertSwitch", "dismissSwitch", "restoreSwitch"], 'uid: "<switch>"'),
+        "setGuardDays": 'agent: "<agent>", days: 1',
         "sendAlert": 'uid: "<alert>"',
         "revokeGatewayKey": 'uid: "<gateway key>"',
     },
@@ -278,6 +285,9 @@ def neighbours(duet, provider_host, private_shop):
             "createGatewayKey", "... on NewGatewayKey { gatewayKey { uid } }", agent="Private", name="k"
         )["gatewayKey"]["uid"],
         "model": model,
+        "switch": first.mutate(
+            "addSwitch", "... on Switch { uid }", agent="Private", fromModel="a", toModel="private"
+        )["uid"],
         "conversation": traffic.conversations()[0]["uid"],
         "connection": traffic.connect("vapi", service.url)["uid"],
         **judged_rows(private_shop, model),
@@ -309,6 +319,7 @@ def test_lists_hold_nothing_of_another_workspace(neighbours):
     _, outsider = neighbours
     lists = """{ agents { nodes { name } } members { totalCount } apiKeys { totalCount }
       alerts { nodes { facts { value } } } alertChannels { name }
+      savings { csv }
       auditLog { nodes { details } } usage { simulated { reserved } reservations { totalCount } } }"""
     response = outsider.post(lists)
     data = response.json()["data"]

@@ -281,3 +281,28 @@ def test_judging_gives_way_to_a_check_on_the_same_provider(shop):
     gate.release(1000)
     assert shop.team.ended(uid)["verdict"] == "pass"
     assert judged_meanwhile <= 6
+
+
+def test_the_guard_compares_the_share_of_judged_conversations_with_an_issue(shop):
+    def talks(model, days, faults):
+        return [
+            talk(
+                f"{model}{n}",
+                "I guarantee it." if n < faults else "Hello.",
+                started_at=ago(days=days),
+                config={"model": model},
+            )
+            for n in range(20)
+        ]
+
+    shop.judged(*talks("a", 9, 1), *talks("b", 2, 15))
+    (switch,) = shop.json("switches", "list")["switches"]
+
+    def issues():
+        return shop.team.json("switches", "show", switch["uid"])["guard"]["rates"][0]
+
+    rate = issues()
+    assert (rate["before"], rate["after"]) == ({"count": 1, "of": 20}, {"count": 15, "of": 20})
+    assert rate["is_significant"]
+    shop.team.mutate("dismissFinding", uid=next(iter(shop.findings().values()))["uid"])
+    assert issues()["after"] == {"count": 0, "of": 20}

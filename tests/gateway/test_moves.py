@@ -391,3 +391,32 @@ def test_status_and_the_live_view_show_the_gates(trial):
     card = trial.command("rollout", "status").stdout
     assert "━······░░░░░░" in card
     assert "No hard limit is set" in card
+
+
+def test_reaching_full_is_a_switch_whose_baseline_has_no_candidate_and_leaving_full_ends_it(trial):
+    def switches():
+        return [
+            (each["origin"], each["to_model"], each["status"])
+            for each in trial.json("switches", "list")["switches"]
+        ]
+
+    check = trial.qualify()["uid"]
+    trial.move("split", 50)
+    arms = list(trial.talk(30).values())
+    assert switches() == []
+    trial.move("full")
+    trial.talk(10)
+    assert switches() == [("rollout", "cheap", "live")]
+    line = trial.json("savings")["months"][0]["lines"][0]
+    assert (line["baseline"]["conversations"], line["actual"]["priced"]) == (30 - arms.count("candidate"), 10)
+    assert (line["gross"], line["switch"]["verified_by"]["uid"]) == ("0.03", check)
+    assert (
+        "in full" in trial.team.json("switches", "revert", line["switch"]["uid"], exits=3)["error"]["message"]
+    )
+
+    trial.move("passthrough")
+    trial.move("full")
+    trial.team.mutate("promoteCandidate", agent=trial.uid, reason="Done")
+    trial.settle()
+    trial.talk(3)
+    assert switches() == [("rollout", "cheap", "live"), ("rollout", "cheap", "reverted")]
