@@ -36,6 +36,8 @@ benchmarks: install
 	$(BIN)/python benchmarks/gate_statistics.py
 	$(BIN)/python benchmarks/verdicts/run.py
 	$(BIN)/python benchmarks/verdicts/proofs.py
+	$(BIN)/python benchmarks/guard_statistics.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/savings_speed.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)
