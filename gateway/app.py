@@ -112,7 +112,7 @@ class Gateway:
         if not (served and served.incumbent and served.route.version.requests_per_minute):
             served = await self._look_again(key)
         route, incumbent, candidate = served.route, served.incumbent, served.candidate
-        workspace_uid, _, limit, _ = route.version
+        workspace_uid, limit = route.version.workspace_uid, route.version.requests_per_minute
         assert incumbent and limit  # noqa: PT018
         conversation_id = conversation_id_of(headers.get(b"duet-conversation-id"))
         request = await receive_request(receive, headers)
@@ -130,7 +130,11 @@ class Gateway:
             raise _over_the_limit(limit, throttled.retry_after, record.uid) from None
 
         exchange = Exchange(request, headers, record, send)
-        if candidate and (pin is None or (pin.only_asks and not is_pinned)):
+        is_the_candidates = pin is None or (pin.only_asks and not is_pinned)
+        if candidate and candidate.meter and is_the_candidates and not self._recorder.is_keeping_up:
+            # Its answer could go unbilled. That is no fault of either model's, so no gate counts the request.
+            candidate, record.window = None, None
+        if candidate and is_the_candidates:
             with self._open_calls.of_the_candidate(record):
                 await exchange.serve(candidate, incumbent, receive, self._recorder)
             return

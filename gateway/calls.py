@@ -29,6 +29,7 @@ MAX_CAUSE_LENGTH = 1_000
 AFTER_DONE_SECONDS = 0.25
 IDLE_SLACK_SECONDS = 0.5
 DONE = b"[DONE]"
+METERED = (RequestOutcome.ANSWERED, RequestOutcome.CANCELLED)
 
 Forward = Callable[["Call", bytes], Awaitable[None]]
 
@@ -111,6 +112,9 @@ class Call:
             record.outcome = RequestOutcome.ANSWERED
         elif record.outcome is RequestOutcome.CANCELLED and not (self._forwarding or answer.finished):
             record.silent_ms = round(((self.ended_at or monotonic()) - self._heard_at) * 1000)
+        # Usage is only known once the answer is whole, so a client that left after that has had it.
+        if self.upstream.meter and record.usage and record.outcome in METERED:
+            self.upstream.meter(record, record.usage)
 
     def message(self) -> bytes:
         """The answer as JSON, or nothing if it said nothing."""

@@ -48,10 +48,14 @@ class Recorder:
         self._throttled, self._throttled_minute = Counter[str](), -1
         metrics.buffered.set_function(lambda: len(self._held))
 
+    @property
+    def is_keeping_up(self) -> bool:
+        return self._redis.is_up and not self._behind
+
     async def record(self, record: RequestRecord, text: RecordText | None) -> None:
         """Returns once the record is in Redis, or at once if it will have to wait."""
         held = self.add(record, text)
-        if held and self._redis.is_up and not self._behind:
+        if held and self.is_keeping_up:
             held.stored = asyncio.get_running_loop().create_future()
             await held.stored
 

@@ -3,14 +3,18 @@
 import asyncio
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 
 import structlog
 
+from ..core.chat.usage import Usage
 from ..core.kit.runtime import Runtime
+from ..core.rollouts.records import RequestRecord
 from ..core.rollouts.rollouts import ROUTING_TOPIC
 from ..core.rollouts.routing import Route, current_routes
 from ..core.rollouts.tables import Arm
+from ..core.rollouts.tariffs import Terms
 from .upstreams import Upstream
 
 POLL_SECONDS = 0.5
@@ -69,7 +73,7 @@ class Routes:
         known = {uid: served.route for uid, served in self._by_agent.items()}
         try:
             async with asyncio.timeout(READ_SECONDS), self._runtime.database.transaction() as session:
-                routes = await current_routes(session, self._runtime.sealer, known)
+                routes = await current_routes(session, self._runtime.sealer, known, self._runtime.clock())
         except Exception as error:
             if not self._failing:
                 log.error("routes cannot be read. The gateway goes on with those it has", error=repr(error))
@@ -86,5 +90,19 @@ class Routes:
             }
 
     def _served(self, route: Route) -> Served:
-        upstreams = {arm: Upstream(target, self._runtime.outbound) for arm, target in route.targets.items()}
+        upstreams = {
+            arm: Upstream(
+                target, self._runtime.outbound, partial(self._meter, target.terms) if target.terms else None
+            )
+            for arm, target in route.targets.items()
+        }
         return Served(route, upstreams.get(Arm.INCUMBENT), upstreams.get(Arm.CANDIDATE))
+
+    def _meter(self, terms: Terms, record: RequestRecord, usage: Usage) -> None:
+        """On the terms of this moment. If the model may no longer serve, on those that the call began under."""
+        served = self._by_agent.get(record.agent_uid)
+        target = served.route.targets.get(Arm.CANDIDATE) if served else None
+        if target and target.terms and target.terms.models == terms.models:
+            terms = target.terms
+        record.answered_at = self._runtime.clock()
+        record.tariff = terms.tariff(usage.input, record.answered_at)

@@ -1,7 +1,7 @@
 """What is worked out once for each upstream, and which headers cross the gateway in each direction."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import aiohttp
 import msgspec
@@ -9,8 +9,10 @@ from yarl import URL
 
 from ..core.chat.client import CONNECT_SECONDS
 from ..core.chat.echoes import Echo
+from ..core.chat.usage import Usage
 from ..core.kit.outbound import Outbound
 from ..core.kit.refusals import Refusal
+from ..core.rollouts.records import RequestRecord
 from ..core.rollouts.routing import Target
 from ..core.rollouts.tables import Arm
 from .asgi import Header
@@ -37,16 +39,22 @@ NOT_PASSED_DOWN = re.compile(
     rb"|content-(length|encoding|md5|digest)|strict-transport-security|clear-site-data|nel|report-to|x-sendfile"
     rb"|(duet|proxy|access-control|x-accel)-.*|.*[^a-z0-9_-].*|"
 )
+# The rest would tell of the operator's provider and account.
+PASSED_FROM_THE_OPERATORS = frozenset([b"content-type", b"cache-control"])
 CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 # Local servers take any key, and people give them `none` or `ollama`. Blanking such a word would spoil answers.
 SHORTEST_HIDDEN_IN_ERRORS = 6
 SHORTEST_HIDDEN_IN_ANSWERS = 12
 MOST_NAMES_REMEMBERED = 200
 
+Meter = Callable[[RequestRecord, Usage], None]
+
 
 class Upstream:
-    def __init__(self, target: Target, outbound: Outbound) -> None:
+    def __init__(self, target: Target, outbound: Outbound, meter: Meter | None) -> None:
         endpoint = target.endpoint
+        self.meter = meter
+        """Set for a model that the operator serves."""
         self.uid, self.arm, self.name = target.upstream_uid, target.arm, endpoint.name
         self.timeout_seconds, self.idle_seconds = endpoint.timeout_seconds, target.idle_seconds
         self.asks_for_usage = target.asks_for_usage
@@ -75,7 +83,12 @@ class Upstream:
         headers = [self.arm_header]
         for name, value in received:
             if (passed := self._passed_down.get(name)) is None:
-                passed = not NOT_PASSED_DOWN.fullmatch(name.lower())
+                folded = name.lower()
+                passed = (
+                    folded in PASSED_FROM_THE_OPERATORS
+                    if self.meter
+                    else not NOT_PASSED_DOWN.fullmatch(folded)
+                )
                 if len(self._passed_down) < MOST_NAMES_REMEMBERED:
                     self._passed_down[name] = passed
             if passed and not CONTROL.search(value):

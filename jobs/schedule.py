@@ -7,6 +7,7 @@ from time import monotonic
 
 import structlog
 
+from ..core.billing.closing import close_months
 from ..core.catalog.discovery import read_due_lists
 from ..core.catalog.repricing import refresh_prices
 from ..core.findings.backlog import wake_due
@@ -16,6 +17,7 @@ from ..core.kit.settings import Settings
 from ..core.releases.alerts import announce_shutdowns
 from ..core.rollouts.limits import look_at_limits
 from ..core.rollouts.recounting import recount_splits
+from ..core.rollouts.served_candidates import follow_terms
 from ..core.switches.following import follow_all
 from ..core.switches.guard import look_at_switches
 
@@ -35,6 +37,8 @@ def schedule(settings: Settings) -> list[Look]:
         Look(wake_due, 1, Queue.BULK),
         Look(recount_splits, 0.5, Queue.BULK),
         Look(look_at_limits, settings.limit_seconds, Queue.INTERACTIVE),
+        Look(follow_terms, settings.limit_seconds, Queue.INTERACTIVE),
+        Look(close_months, 60, Queue.BULK),
         Look(follow_all, 5, Queue.BULK),
         Look(look_at_switches, settings.limit_seconds, Queue.BULK),
         Look(read_due_lists, 30, Queue.BULK),

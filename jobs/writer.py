@@ -12,6 +12,7 @@ from time import monotonic
 import structlog
 import uvloop
 
+from ..core.billing.meter import meter
 from ..core.conversations.detection import FindMemory
 from ..core.kit.database import is_outage
 from ..core.kit.logs import configure_logs
@@ -118,6 +119,8 @@ class Writer:
         """A batch that fails is halved until the record to blame is alone. That one gives up its text first."""
         record, text = batch[0]
         try:
+            # First, and on its own: an answer is billed whatever becomes of its text or its agent.
+            await meter(self._runtime, [each for each, _ in batch], self._runtime.clock())
             await store_records(
                 self._runtime, record.agent_uid, batch, self._memory, self._runtime.clock(), after
             )

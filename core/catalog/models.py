@@ -61,6 +61,14 @@ async def remove_model(session: Session, caller: Caller, name: str, now: datetim
     return model
 
 
+async def set_served(session: Session, caller: Caller, name: str, is_served: bool, now: datetime) -> Model:
+    caller.require_operator("serve models")
+    model = await get_model(session, name)
+    model.operator_served = is_served
+    audit.record(session, caller, "model.served", model.uid, {"name": model.name, "served": is_served}, now)
+    return model
+
+
 def endpoint_at(
     provider: Provider, name: str, served_as: str, key: str | None, price: Price | None
 ) -> Endpoint:

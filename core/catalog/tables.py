@@ -76,6 +76,8 @@ class Model(Row):
     sealed_key: Mapped[str | None]
     """Set only where it differs from the provider's."""
     probed_at: Mapped[datetime | None]
+    operator_served: Mapped[bool] = mapped_column(server_default="false", default=False)
+    """Whether workspaces may have it answer their traffic, on the operator's key and for a bill."""
     removed_at: Mapped[datetime | None]
 
 

@@ -133,7 +133,7 @@ async def backlog_of(
         hold = Hold.ALLOWANCE
         explanation = (
             f"This month's {balance.limit:,} judged conversations are used. Ended conversations wait until the 1st, "
-            "UTC, or until the operator raises the plan (`duetmachines plans set --judged N`). None is skipped."
+            "UTC, or until the operator raises the plan (`duetmachines plans request --judged N`). None is skipped."
         )
     elif waiting and state and state.rests_until:
         hold = Hold.JUDGE_FAILING

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 from .refusals import invalid
 
@@ -16,6 +16,14 @@ def utc_now() -> datetime:
 def month_of(moment: datetime) -> date:
     """The first day of the UTC calendar month."""
     return moment.astimezone(UTC).date().replace(day=1)
+
+
+def start_of(month: date) -> datetime:
+    return datetime(month.year, month.month, 1, tzinfo=UTC)
+
+
+def month_after(month: date) -> date:
+    return (month + timedelta(days=31)).replace(day=1)
 
 
 def parse_month(text: str) -> date:

@@ -1,6 +1,7 @@
 """What the operator sets through `DUET_*` environment variables."""
 
 from email.utils import parseaddr
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, FilePath, SecretStr, ValidationInfo, field_validator
@@ -26,6 +27,9 @@ class Settings(BaseSettings):
     drain_seconds: int = Field(default=30, ge=1)
     gateway_url: str | None = None
     gateway_backlog_mb: float = Field(default=512, gt=0)
+
+    statement_issuer: str | None = None
+    font_dir: Path | None = None
 
     smtp_host: str | None = None
     smtp_port: int | None = Field(default=None, ge=1, le=65535)

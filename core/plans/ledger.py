@@ -5,12 +5,12 @@ All of it is charged to the UTC month of the reservation, however long the job r
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from ..kit.clock import month_of
+from ..kit.clock import month_after, month_of, start_of
 from ..kit.database import Session, new_uid
 from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode, Shortfall
@@ -40,8 +40,8 @@ class Balance:
             RefusalCode.ALLOWANCE_EXCEEDED,
             f"{job} needs {count(needed, f'{self.allowance} conversation')} and the plan has {self.left:,} "
             f"left this month ({self.limit:,} allowed, {self.used:,} used{held}).",
-            f"Ask the operator to raise the plan (`duetmachines plans set --{self.allowance} N`), "
-            "or wait for the 1st, UTC.",
+            f"Wait for the 1st, UTC, or ask for more with `duetmachines plans request --{self.allowance} N`. "
+            f"The operator raises the plan with `duetmachines plans set --{self.allowance} N`.",
             shortfall=Shortfall(needed, self.left),
         )
 
@@ -49,8 +49,7 @@ class Balance:
 async def balances_by_workspace(
     session: Session, workspace_uids: Sequence[str], month: date, now: datetime
 ) -> dict[str, dict[Allowance, Balance]]:
-    month_start = datetime(month.year, month.month, 1, tzinfo=UTC)
-    month_end = (month_start + timedelta(days=31)).replace(day=1) - timedelta(microseconds=1)
+    month_end = start_of(month_after(month)) - timedelta(microseconds=1)
     limits = await limits_at(session, workspace_uids, min(now, month_end))
     held = func.sum(Reservation.reserved - Reservation.used).filter(Reservation.closed_at.is_(None))
     rows = await session.execute(
@@ -60,7 +59,7 @@ async def balances_by_workspace(
             func.sum(Reservation.used + Reservation.interrupted),
             func.coalesce(held, 0),
         )
-        .where(Reservation.workspace_uid.in_(workspace_uids), Reservation.month == month_start.date())
+        .where(Reservation.workspace_uid.in_(workspace_uids), Reservation.month == month)
         .group_by(Reservation.workspace_uid, Reservation.allowance)
     )
     sums = {(uid, allowance): (used, reserved) for uid, allowance, used, reserved in rows}

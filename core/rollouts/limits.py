@@ -16,17 +16,14 @@ from ..kit.runtime import Runtime
 from ..kit.text import clip, count
 from ..stats import betting
 from ..stats.sums import floor_of
-from ..workspaces.callers import Caller
-from ..workspaces.tables import Role
 from .counting import tally_key
 from .moves import roll_back
-from .rollouts import changing_rollout, describe_place
+from .rollouts import changing_rollout, describe_place, duet_in
 from .status import staleness
 from .tables import Arm, ChangeKind, Rollout, Stage, WindowConversation, WindowTally
 from .tallies import parts_of
 
 SHARE_OVER_P95 = 0.05
-ACTOR = "Duet"
 
 log = structlog.get_logger()
 
@@ -89,7 +86,7 @@ def _breach(rollout: Rollout, rows: Sequence[Any]) -> str | None:
 async def _roll_back(session: Session, seen: Rollout, breach: str, now: datetime) -> None:
     if (agent := await session.get(Agent, seen.agent_uid)) is None:
         return
-    duet = Caller(agent.workspace_uid, "", ACTOR, Role.ADMIN, is_operator=False)
+    duet = duet_in(agent.workspace_uid)
     rollout = await changing_rollout(session, duet, agent.uid, "roll back", now)
     if (rollout.window, rollout.max_error_rate, rollout.max_p95_ms) != (
         seen.window,

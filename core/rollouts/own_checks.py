@@ -14,6 +14,7 @@ from ..kit.runtime import Runtime
 from ..replays.own_models import OwnModel
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
+from .serving import served_model
 from .tables import Arm, Upstream
 from .upstreams import current_upstream
 
@@ -32,16 +33,12 @@ async def propose_own_check(
         live = propose_own_side(
             runtime, configuration, as_own_model(await current_upstream(session, agent.uid, Arm.INCUMBENT))
         )
-    return await propose_check_of(
-        session,
-        caller,
-        runtime,
-        agent,
-        live,
-        propose_own_side(runtime, configuration, as_own_model(candidate)),
-        now,
-        terms,
-    )
+    if candidate.model_uid:
+        served = await served_model(session, candidate.model_uid)
+        tried = await propose_side(session, runtime, configuration, now, served.name)
+    else:
+        tried = propose_own_side(runtime, configuration, as_own_model(candidate))
+    return await propose_check_of(session, caller, runtime, agent, live, tried, now, terms)
 
 
 async def start_own_check(

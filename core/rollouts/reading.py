@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from ..chat.pricing import total
+from ..chat.pricing import Price, Rates, total
 from ..chat.usage import Usage
 from ..conversations.dialects import (
     PARAMETERS,
@@ -31,6 +31,8 @@ from .upstreams import price_of
 
 SETTINGS = frozenset({"tools", "functions", *PARAMETERS})
 MILLISECOND = timedelta(milliseconds=1)
+# A call to the operator's model costs what is metered, and one that failed is not.
+FREE = Price((Rates(Decimal(0), Decimal(0)),))
 
 
 @dataclass(slots=True)
@@ -54,7 +56,7 @@ class Reader:
     def __init__(self, redactor: Redactor, upstreams: Sequence[Upstream]) -> None:
         self._redactor = redactor
         self._models = {each.uid: each.model for each in upstreams}
-        self._prices = {each.uid: price_of(each) for each in upstreams}
+        self._prices = {each.uid: FREE if each.model_uid else price_of(each) for each in upstreams}
         self._settings: dict[tuple[tuple[str, bytes], ...], tuple[Any, Any]] = {}
 
     def read(self, record: RequestRecord, text: RecordText | None) -> Read:
@@ -87,6 +89,8 @@ class Reader:
             exchange.cost = read.failover_cost = add(*record.failed_call)
         if record.was_served:
             read.cost = add(upstream_uid, record.usage, record.answered_as)
+            if record.tariff and record.usage:
+                read.cost = record.tariff.charge(record.usage)
             exchange.cost = total([read.failover_cost, read.cost]) if record.failed_call else read.cost
 
     def _add_text(self, read: Read, text: RecordText, model: str) -> None:

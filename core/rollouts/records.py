@@ -19,6 +19,7 @@ from ..conversations.values import Turn
 from ..kit.reading import Unreadable
 from ..kit.sealing import Sealer
 from .tables import Arm, RequestOutcome, Stage
+from .tariffs import Tariff
 
 MAX_TEXT_BYTES = MAX_ITEM_BYTES
 FORMAT = b"\x01"
@@ -55,6 +56,10 @@ class RequestRecord(msgspec.Struct, omit_defaults=True, gc=False):
     not_logged: str | None = None
     silent_ms: int = 0
     """If the client left, how long it had been waiting for the upstream's next word."""
+    tariff: Tariff | None = None
+    """Set on a whole answer of the operator's model, with usage. A shadow call's is only for the cost gate."""
+    answered_at: datetime | None = None
+    """Set with `tariff`."""
 
     @property
     def was_served(self) -> bool:

@@ -67,6 +67,11 @@ async def changing_rollout(
     return rollout
 
 
+def duet_in(workspace_uid: str) -> Caller:
+    """The actor of a change that nobody asked for."""
+    return Caller(workspace_uid, "", "Duet", Role.ADMIN, is_operator=False)
+
+
 async def lock_rollout(session: Session, agent_uid: str) -> None:
     """A lock of its own, under which nothing slow is waited for, so that a rollback is never held up."""
     await lock(session, f"rollout:{agent_uid}")

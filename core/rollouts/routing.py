@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 import structlog
@@ -16,7 +17,9 @@ from ..kit.refusals import Refusal
 from ..kit.sealing import Sealer
 from ..kit.settings import Settings
 from .rollouts import rollouts_by_agent, threshold_of
+from .serving import serving_version, terms_of
 from .tables import Arm, GatewayKey, RateLimit, Rollout, Stage, Upstream
+from .tariffs import Terms
 from .upstreams import endpoint_of, upstreams_by_agent
 
 BASE_PATH = "/api/gateway/v1"
@@ -31,6 +34,8 @@ class Target:
     endpoint: Endpoint
     idle_seconds: int
     asks_for_usage: bool
+    terms: Terms | None
+    """Set for a model that the operator serves."""
 
 
 class Version(NamedTuple):
@@ -40,6 +45,7 @@ class Version(NamedTuple):
     revision: int
     requests_per_minute: int | None
     idle_minutes: int
+    serving: str | None
 
 
 @dataclass(frozen=True)
@@ -58,7 +64,9 @@ def gateway_url(settings: Settings) -> str:
     return (settings.gateway_url or settings.public_url).removesuffix(BASE_PATH) + BASE_PATH
 
 
-async def current_routes(session: Session, sealer: Sealer, known: Mapping[str, Route]) -> dict[str, Route]:
+async def current_routes(
+    session: Session, sealer: Sealer, known: Mapping[str, Route], now: datetime
+) -> dict[str, Route]:
     """Every agent's route. Those in `known` that have not changed are not read again."""
     listing = (
         select(
@@ -67,6 +75,7 @@ async def current_routes(session: Session, sealer: Sealer, known: Mapping[str, R
             Rollout.revision,
             RateLimit.requests_per_minute,
             Agent.idle_minutes,
+            serving_version(),
         )
         .join_from(Rollout, Agent)
         .outerjoin(RateLimit, RateLimit.workspace_uid == Agent.workspace_uid)
@@ -84,7 +93,8 @@ async def current_routes(session: Session, sealer: Sealer, known: Mapping[str, R
         digests[uid].append(digest)
     upstreams = await upstreams_by_agent(session, changed)
     for uid, rollout in (await rollouts_by_agent(session, changed)).items():
-        targets = {arm: target for arm, row in upstreams[uid].items() if (target := _target(row, sealer))}
+        own = upstreams[uid]
+        targets = {arm: target for arm in own if (target := await _target(session, own, arm, sealer, now))}
         stage = rollout.stage if Arm.CANDIDATE in targets else Stage.PASSTHROUGH
         threshold = threshold_of(rollout.share)
         routes[uid] = Route(
@@ -93,10 +103,16 @@ async def current_routes(session: Session, sealer: Sealer, known: Mapping[str, R
     return routes
 
 
-def _target(upstream: Upstream, sealer: Sealer) -> Target | None:
+async def _target(
+    session: Session, upstreams: Mapping[Arm, Upstream], arm: Arm, sealer: Sealer, now: datetime
+) -> Target | None:
+    upstream, terms = upstreams[arm], None
     try:
-        endpoint = endpoint_of(upstream, sealer)
+        endpoint = await endpoint_of(session, upstream, sealer, now)
+        if upstream.model_uid:
+            agent = await session.get_one(Agent, upstream.agent_uid)
+            terms = await terms_of(session, agent, upstream.model, upstreams.get(Arm.INCUMBENT), now)
     except Refusal as refusal:
         log.error("an upstream cannot be used", upstream=upstream.uid, cause=str(refusal))
         return None
-    return Target(upstream.uid, upstream.arm, endpoint, upstream.idle_seconds, upstream.asks_for_usage)
+    return Target(upstream.uid, upstream.arm, endpoint, upstream.idle_seconds, upstream.asks_for_usage, terms)

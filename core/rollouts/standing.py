@@ -65,7 +65,8 @@ async def standing_of(
             return unproven(
                 f"{model} was checked against another configuration or model than is live.", check_it, other
             )
-        return unproven(f"{model} at {candidate.base_url} has not been checked.", check_it)
+        where = "" if candidate.model_uid else f" at {candidate.base_url}"
+        return unproven(f"{model}{where} has not been checked.", check_it)
 
     assert check.ended_at is not None
     when = f"{check.ended_at:%Y-%m-%d}"
@@ -110,7 +111,11 @@ async def _latest_check(
     in_catalog = (
         select(Model.uid)
         .join(Provider)
-        .where(Model.served_as == candidate.model, Provider.base_url == candidate.base_url)
+        .where(
+            Model.uid == candidate.model_uid
+            if candidate.model_uid
+            else (Model.served_as == candidate.model) & (Provider.base_url == candidate.base_url)
+        )
     )
     is_of_it = tried.model_uid.in_(in_catalog) | _ran_on(tried, candidate)
     checks = (

@@ -24,6 +24,7 @@ from .counting import tally_key
 from .criteria import criteria_of
 from .gates import Gate, GateStatus, Window, gates_of
 from .open_calls import open_call_ages
+from .serving import why_not_served
 from .standing import Standing, StandingStatus, standing_of
 from .tables import Arm, Rollout, Stage, Upstream, WindowConversation, WindowTally
 from .tallies import ConversationSums, RequestSums, conversation_sums_of, request_sums_of
@@ -58,6 +59,7 @@ class Status:
     gates: list[Gate]
     standing: Standing | None
     why_not_gradable: str | None
+    why_not_served: Refusal | None
     stale: str | None
     warnings: list[str]
     observed_share: float | None
@@ -82,6 +84,8 @@ class Status:
                 yield Obstacle(
                     RefusalCode.CONFLICT, arm, "None is set.", f"Set one with `duetmachines {command}`."
                 )
+        if refusal := self.why_not_served:
+            yield Obstacle(refusal.code, "billing", refusal.message, refusal.remedy)
         if self.stage is Stage.PASSTHROUGH:
             return
         if self.why_not_gradable and self.stage is Stage.SHADOW:
@@ -135,6 +139,8 @@ async def status_of(
     begun = {arm: sums.conversations - sums.earlier for arm, sums in window.requests.arms.items()}
     is_split = rollout.stage is Stage.SPLIT and any(begun.values())
     warnings = [*_warnings(window, begun if is_split else {}), *await _mismatch(session, agent, upstreams)]
+    if not_served := await why_not_served(session, runtime.sealer, agent, upstreams, now):
+        warnings.append(f"The candidate may not serve. {not_served}")
     return Status(
         rollout.stage,
         rollout.share,
@@ -144,6 +150,7 @@ async def status_of(
         gates_of(window),
         await standing_of(session, agent, upstreams, now) if candidate else None,
         window.criteria.why_not_gradable,
+        not_served,
         stale,
         warnings if candidate else [],
         100 * begun[Arm.CANDIDATE] / sum(begun.values()) if is_split else None,

@@ -29,6 +29,7 @@ class ChangeKind(StrEnum):
     BROKE_A_LIMIT = "broke_a_limit"
     UPSTREAM_CHANGED = "upstream_changed"
     PROMOTED = "promoted"
+    MAY_NOT_SERVE = "may_not_serve"
 
 
 class RequestOutcome(StrEnum):
@@ -60,6 +61,8 @@ class Upstream(AgentRow):
     address: Mapped[str]
     """A digest of the URL but for what is named as a secret. A value that only looks like one may pick the model."""
     model: Mapped[str]
+    model_uid: Mapped[str | None] = mapped_column(ForeignKey("models.uid"))
+    """Set for a model that the operator serves. Its URL and key are then the catalog's, and its rates the plan's."""
     sealed_url: Mapped[str | None]
     sealed_key: Mapped[str | None]
     """Both are erased on retiring."""

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from yarl import URL
 
 from ..agents.agents import get_agent
+from ..catalog import models
 from ..chat.answers import Answer
 from ..chat.client import ChatClient, Timed
 from ..chat.endpoints import BEARER_HEADER, SECRET_NAME, Endpoint, base_url, completions_url, secrets_in_query
@@ -25,6 +26,7 @@ from ..workspaces import audit
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
 from .rollouts import changing_rollout, checked_reason, describe_place, put_in_stage, start_over
+from .serving import served_model
 from .tables import Arm, ChangeKind, Rollout, Stage, Upstream
 
 NAMES = {Arm.INCUMBENT: "current model", Arm.CANDIDATE: "candidate"}
@@ -60,10 +62,17 @@ def price_of(upstream: Upstream) -> Price:
     return Price((Rates(upstream.input_rate, upstream.output_rate, upstream.cached_input_rate),))
 
 
-def endpoint_of(upstream: Upstream, sealer: Sealer) -> Endpoint:
+async def endpoint_of(session: Session, upstream: Upstream, sealer: Sealer, now: datetime) -> Endpoint:
+    name = f"The {NAMES[upstream.arm]}"
+    if upstream.model_uid:
+        model = await served_model(session, upstream.model_uid)
+        endpoint = await models.endpoint_of(session, model.uid, sealer, now)
+        return replace(
+            endpoint, name=name, price=price_of(upstream), timeout_seconds=upstream.timeout_seconds
+        )
     assert upstream.sealed_url, "a retired upstream is never called"
     return Endpoint(
-        name=f"The {NAMES[upstream.arm]}",
+        name=name,
         url=completions_url(sealer.unseal(upstream.sealed_url)),
         model=upstream.model,
         key=upstream.sealed_key and sealer.unseal(upstream.sealed_key),
@@ -116,7 +125,9 @@ async def set_upstream(
         start_over(session, caller, rollout, ChangeKind.UPSTREAM_CHANGED, reason, now)
     if old and old.base_url == new.base_url:
         new.sealed_key, new.key_header = old.sealed_key, old.key_header
-    return await _replace(session, caller, rollout, old, _with_settings(new, settings, runtime.sealer), now)
+    return await replace_upstream(
+        session, caller, rollout, old, with_settings(new, settings, runtime.sealer), now
+    )
 
 
 def _hiding(url: URL, names: Iterable[str]) -> str:
@@ -135,7 +146,9 @@ async def update_upstream(
     """It is still the same model, so the rollout stays where it is."""
     rollout = await changing_rollout(session, caller, reference, f"change the {NAMES[arm]}", now)
     old = await current_upstream(session, rollout.agent_uid, arm)
-    return await _replace(session, caller, rollout, old, _with_settings(_copy_of(old), settings, sealer), now)
+    return await replace_upstream(
+        session, caller, rollout, old, with_settings(copy_of(old), settings, sealer), now
+    )
 
 
 async def promote_candidate(
@@ -147,18 +160,24 @@ async def promote_candidate(
         place = describe_place(rollout.stage, rollout.share)
         raise Refusal(RefusalCode.CONFLICT, f"The rollout is in {place}.", "Advance it to full first.")
     old, candidate = [await current_upstream(session, rollout.agent_uid, arm) for arm in Arm]
-    new = _copy_of(candidate)
+    if candidate.model_uid:
+        raise Refusal(
+            RefusalCode.CONFLICT,
+            f"The operator serves {candidate.model}, and it is billed against the current model's price.",
+            "Leave the rollout in full, where it answers every request.",
+        )
+    new = copy_of(candidate)
     new.arm = Arm.INCUMBENT
     # A candidate's short default was to leave time for failing over.
     if (new.timeout_seconds, new.idle_seconds) == (DEFAULT_TIMEOUT_SECONDS[Arm.CANDIDATE],) * 2:
         new.timeout_seconds = new.idle_seconds = DEFAULT_TIMEOUT_SECONDS[Arm.INCUMBENT]
     _retire(candidate, now)
     start_over(session, caller, rollout, ChangeKind.PROMOTED, checked_reason(reason), now)
-    await _replace(session, caller, rollout, old, new, now)
+    await replace_upstream(session, caller, rollout, old, new, now)
     return rollout
 
 
-def _copy_of(old: Upstream) -> Upstream:
+def copy_of(old: Upstream) -> Upstream:
     return Upstream(
         **{column.key: getattr(old, column.key) for column in old.__table__.c if column.key != "seq"}
     )
@@ -187,7 +206,7 @@ async def check_upstream(
     caller.require(Role.ADMIN, "check an upstream")
     async with runtime.database.transaction() as session:
         upstream = await current_upstream(session, (await get_agent(session, caller, reference)).uid, arm)
-    endpoint = endpoint_of(upstream, runtime.sealer)
+        endpoint = await endpoint_of(session, upstream, runtime.sealer, runtime.clock())
     endpoint = replace(endpoint, timeout_seconds=min(endpoint.timeout_seconds, CHECK_SECONDS))
     try:
         answered = await ChatClient(runtime, retry=False).complete(
@@ -211,11 +230,22 @@ async def current_upstream(session: Session, agent_uid: str, arm: Arm) -> Upstre
     )
 
 
-def _with_settings(upstream: Upstream, settings: UpstreamSettings, sealer: Sealer) -> Upstream:
+def set_rates(upstream: Upstream, rates: Rates) -> None:
+    upstream.input_rate, upstream.output_rate = rates.input, rates.output
+    upstream.cached_input_rate = rates.cached_input
+
+
+def with_settings(upstream: Upstream, settings: UpstreamSettings, sealer: Sealer) -> Upstream:
+    if (
+        upstream.model_uid
+        and replace(settings, timeout_seconds=None, idle_seconds=None) != UpstreamSettings()
+    ):
+        raise invalid(
+            f"The operator serves {upstream.model}, so its price, key and usage are not yours to set.",
+            "Only its timeouts can be changed.",
+        )
     if settings.price:
-        (rates,) = settings.price.tiers
-        upstream.input_rate, upstream.output_rate = rates.input, rates.output
-        upstream.cached_input_rate = rates.cached_input
+        set_rates(upstream, *settings.price.tiers)
     if settings.api_key is not None:
         upstream.sealed_key = sealer.seal(checked_key(settings.api_key))
     if settings.key_header is not None:
@@ -236,7 +266,7 @@ def _with_settings(upstream: Upstream, settings: UpstreamSettings, sealer: Seale
     return upstream
 
 
-async def _replace(
+async def replace_upstream(
     session: Session, caller: Caller, rollout: Rollout, old: Upstream | None, new: Upstream, now: datetime
 ) -> Upstream:
     if old and price_of(old) != price_of(new) and rollout.stage in (Stage.SHADOW, Stage.SPLIT):

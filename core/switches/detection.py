@@ -22,7 +22,7 @@ from .tables import FirstNaming, Span, Summary, SummaryTally, Summing, Switch, S
 
 LAST_FEW = 5
 # So that a developer's few conversations on a quiet day confirm nothing.
-LEAD_OF_A_DAY = 10
+CLEAR_LEAD = 10
 
 
 def new_switch(
@@ -122,7 +122,10 @@ async def _follow_traffic(
         elif not switch.is_redated:
             switch.from_model, switch.switched_at = before, first.started_at
         if not switch.dismissed_at:
-            switch.is_provisional = not await _has_served_most(session, history, switch, now)
+            later = (each.started_at for each in firsts if names.model(each.model) not in seen)
+            switch.is_provisional = not await _has_served_most(
+                session, history, switch, next(later, None), now
+            )
     for switch in detected.values():
         if not (switch.is_redated or switch.dismissed_at or switch.alerted_at):
             await session.delete(switch)
@@ -144,8 +147,10 @@ async def _model_before(session: Session, first: FirstNaming) -> str | None:
     return max(counts, key=counts.__getitem__, default=None)
 
 
-async def _has_served_most(session: Session, history: History, switch: Switch, now: datetime) -> bool:
-    """On some UTC day from its own on, or over all the time since."""
+async def _has_served_most(
+    session: Session, history: History, switch: Switch, next_model_at: datetime | None, now: datetime
+) -> bool:
+    """Clearly on some UTC day or until the next new model came, or at all over the time since."""
     model, at = history.names.model(switch.to_model), switch.switched_at
 
     def lead(shape: Shape, conversations: int) -> int:
@@ -162,7 +167,13 @@ async def _has_served_most(session: Session, history: History, switch: Switch, n
         )
     ):
         leads[day] += lead(shape_of(shape), sums_of(sums).conversations)
-    if any(ahead >= LEAD_OF_A_DAY for ahead in leads.values()):
-        return True
-    since = await read_period(session, switch.agent_uid, at, now + DAY)
-    return sum(lead(group.shape, group.sums.conversations) for group in since.groups) > 0
+
+    async def lead_until(moment: datetime) -> int:
+        period = await read_period(session, switch.agent_uid, at, moment)
+        return sum(lead(group.shape, group.sums.conversations) for group in period.groups)
+
+    return (
+        any(ahead >= CLEAR_LEAD for ahead in leads.values())
+        or bool(next_model_at and at < next_model_at and await lead_until(next_model_at) >= CLEAR_LEAD)
+        or await lead_until(now + DAY) > 0
+    )

@@ -6,6 +6,7 @@ from fractions import Fraction
 from functools import cached_property
 
 from ..agents.tables import Outcome, Polarity
+from ..kit.money import rounded
 from ..stats.fisher import SIGNIFICANCE, Proportion, p_different
 from .periods import Period
 from .sums import UNITS_A_DOLLAR
@@ -58,12 +59,6 @@ class OutcomeChange:
     @property
     def is_subtracted(self) -> bool:
         return self.is_significant and bool(self.loss)
-
-
-def rounded(dollars: Fraction, decimals: int = 2) -> Decimal:
-    """Half away from zero, so that a loss rounds as a saving of the same size does."""
-    steps = int(abs(dollars) * 10**decimals + Fraction(1, 2))
-    return Decimal(f"{-steps if dollars < 0 else steps}e-{decimals}")
 
 
 def compare_rates(outcome: Outcome, before: Period, after: Period) -> RateChange:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time
+from datetime import date, datetime
 from decimal import Decimal
 from fractions import Fraction
 from itertools import groupby
@@ -13,16 +13,18 @@ from ..agents.agents import get_agent
 from ..agents.tables import Agent, Outcome
 from ..catalog.reported import reported_prices
 from ..conversations.tables import TokenTally
-from ..kit.clock import month_of
+from ..kit.clock import month_after, month_of, start_of
 from ..kit.database import Session
+from ..kit.money import rounded
 from ..kit.runtime import Runtime
+from ..rollouts.tables import Upstream
 from ..stats.intervals import welch
 from ..workspaces.callers import Caller
 from .costs import Cost, actual_cost, baseline_cost, price_changes
 from .following import catch_up
 from .history import BASELINE, History, history_of
-from .losses import OutcomeChange, compare_values, rounded
-from .periods import DAY, read_period, settled_until
+from .losses import OutcomeChange, compare_values
+from .periods import read_period, settled_until
 from .sums import UNITS_A_DOLLAR
 from .tables import Switch
 
@@ -165,7 +167,8 @@ async def lines_of(
     names = await session.scalars(
         select(TokenTally.model).where(TokenTally.agent_uid == agent.uid).distinct()
     )
-    prices, settled = await reported_prices(session, names.all()), await settled_until(session, agent, now)
+    prices = await reported_prices(session, await _paid_at_list_price(session, history, names.all()))
+    settled = await settled_until(session, agent, now)
     declared = select(Outcome).where(Outcome.agent_uid == agent.uid, Outcome.retired_at.is_(None))
     outcomes = (await session.scalars(declared.order_by(Outcome.is_primary.desc(), Outcome.name))).all()
     lines = []
@@ -182,8 +185,15 @@ async def lines_of(
     return lines
 
 
+async def _paid_at_list_price(session: Session, history: History, names: Sequence[str]) -> list[str]:
+    """A model that the operator has served the agent costs what was metered, which its conversations report."""
+    served = (Upstream.agent_uid == history.agent.uid, Upstream.model_uid.is_not(None))
+    billed = history.names.models(await session.scalars(select(Upstream.model).where(*served)))
+    return [name for name in names if history.names.model(name) not in billed]
+
+
 def _months(since: datetime, until: datetime) -> Iterator[tuple[datetime, datetime]]:
     while since < until:
-        following = datetime.combine(month_of(since.astimezone(UTC).replace(day=28) + 4 * DAY), time(), UTC)
+        following = start_of(month_after(month_of(since)))
         yield since, min(following, until)
         since = following

@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable
 from decimal import Decimal
 
-from .losses import rounded
+from ..kit.money import rounded
 from .savings import Line
 
 HEADINGS = (

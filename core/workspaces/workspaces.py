@@ -1,5 +1,6 @@
 """Making and finding workspaces."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -69,6 +70,10 @@ async def get_workspace(session: Session, caller: Caller, uid: str | None = None
 async def workspaces(session: Session, caller: Caller, window: Window) -> Page[Workspace]:
     caller.require_operator("list workspaces")
     return await page(session, Workspace, window=window)
+
+
+async def workspaces_by_uid(session: Session, uids: Sequence[str]) -> dict[str, Workspace]:
+    return {row.uid: row for row in await session.scalars(select(Workspace).where(Workspace.uid.in_(uids)))}
 
 
 async def find_operator(session: Session) -> Caller | None:

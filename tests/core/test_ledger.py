@@ -91,7 +91,5 @@ async def test_a_new_plan_covers_its_own_month_and_not_the_one_before(books):
 
 async def test_a_change_that_waited_for_the_lock_keeps_the_change_before_it(books):
     await books.do(set_plan, books.owner, None, {SIMULATED: 500}, DECEMBER)
-    limits = await books.do(
-        set_plan, books.owner, None, {Allowance.JUDGED: 7}, DECEMBER - timedelta(seconds=1)
-    )
-    assert limits == {SIMULATED: 500, Allowance.JUDGED: 7}
+    plan = await books.do(set_plan, books.owner, None, {Allowance.JUDGED: 7}, DECEMBER - timedelta(seconds=1))
+    assert plan.limits == {SIMULATED: 500, Allowance.JUDGED: 7}

@@ -10,6 +10,7 @@ from duet_machines.core.checks.tables import Check
 from duet_machines.core.kit.database import Database
 from duet_machines.core.kit.refusals import Refusal
 from duet_machines.core.migrations.migrate import alembic_config, migrate
+from duet_machines.core.plans.plans import invoice_prices_of, plan_in_force
 
 
 @pytest.fixture
@@ -104,3 +105,21 @@ async def test_earlier_checks_stay_ordinary_and_earlier_configurations_stay_list
         check = await session.get_one(Check, "k")
         assert (check.verdict, check.evidence, check.terms) == ("pass", None, None)
         assert not (await session.get_one(Configuration, "c")).is_draft
+
+
+PLAN_OF_ALLOWANCES = """
+INSERT INTO workspaces (uid, created_at, name) VALUES ('w', now(), 'Team');
+INSERT INTO plans (uid, created_at, workspace_uid, simulated_limit, judged_limit) VALUES ('p', now(), 'w', 5, NULL)
+"""
+
+
+async def test_an_earlier_plan_keeps_its_allowances_and_bills_nothing(database):
+    await on_connection(database, lambda connection: command.upgrade(alembic_config(connection), "0006"))
+    await on_connection(
+        database, lambda c: [c.exec_driver_sql(each) for each in PLAN_OF_ALLOWANCES.split(";")]
+    )
+    await migrate(database)
+    async with database.transaction() as session:
+        plan = await plan_in_force(session, "w")
+    assert plan.limits == {"simulated": 5, "judged": None}
+    assert (plan.percentage, plan.monthly_minimum, invoice_prices_of(plan)) == (None, 0, {})

@@ -16,9 +16,9 @@ from duet_machines.core.chat.usage import Usage
 from duet_machines.core.conversations.intake import take_in
 from duet_machines.core.conversations.tables import Conversation
 from duet_machines.core.conversations.values import ModelCall, Record, Snapshot
+from duet_machines.core.kit.money import rounded
 from duet_machines.core.switches.following import catch_up
 from duet_machines.core.switches.looks import FALSE_ALERTS, RATES, Looks, last_look, threshold
-from duet_machines.core.switches.losses import rounded
 from duet_machines.core.switches.periods import read_period
 from duet_machines.core.workflows.deletion import delete_conversation
 
