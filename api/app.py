@@ -18,6 +18,7 @@ from ..plugins.manager import load_channel_types, load_importers
 from .graphql_mount import graphql_controller
 from .pages import plain_routes
 from .receiving import receiver_route
+from .statements import statement_route
 from .switching import switch_route
 
 # Room for the largest agent file after JSON has escaped it.
@@ -30,6 +31,7 @@ def create_app(runtime: Runtime, importers: Importers, channel_types: Sequence[C
             graphql_controller(runtime, importers, channel_types),
             *plain_routes(runtime),
             switch_route(runtime),
+            statement_route(runtime),
             *(receiver_route(runtime, receiver) for receiver in importers.receivers),
         ],
         request_max_body_size=MAX_REQUEST_BYTES,
@@ -38,15 +40,18 @@ def create_app(runtime: Runtime, importers: Importers, channel_types: Sequence[C
     )
 
 
-def main(listener: socket.socket) -> None:
-    runtime = Runtime(Settings())
-    api = create_app(runtime, load_importers(), load_channel_types())
-    gateway = Gateway(runtime, is_alone=False)
-
+def with_gateway(api: Litestar, gateway: Gateway) -> Any:
     async def app(scope: Any, receive: Any, send: Any) -> None:
         is_gateways = scope["type"] == "http" and gateway.serves(scope["path"])
         await (gateway(scope, receive, send) if is_gateways else api(scope, receive, send))
 
+    return app
+
+
+def main(listener: socket.socket) -> None:
+    runtime = Runtime(Settings())
+    gateway = Gateway(runtime, is_alone=False)
+    app = with_gateway(create_app(runtime, load_importers(), load_channel_types()), gateway)
     serve(app, listener, runtime, gateway, websockets=True)
 
 

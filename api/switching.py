@@ -6,13 +6,13 @@ import msgspec
 from litestar import Request, Response, post
 from litestar.handlers import HTTPRouteHandler
 
-from ..core.kit.refusals import Refusal, RefusalCode, invalid
+from ..core.kit.refusals import Refusal, invalid
 from ..core.kit.runtime import Runtime
 from ..core.switches.switches import switch_live
 from .authentication import bearer, identify
+from .refusals import refused
 
 MAX_BODY_BYTES = 10_000
-STATUSES = {RefusalCode.UNAUTHENTICATED: 401, RefusalCode.NOT_FOUND: 404, RefusalCode.INVALID_INPUT: 400}
 
 
 class _Body(msgspec.Struct):
@@ -31,8 +31,7 @@ def switch_route(runtime: Runtime) -> HTTPRouteHandler:
                     session, caller, check, runtime.clock(), request.path_params["agent"]
                 )
         except Refusal as refusal:
-            error = {"code": refusal.code, "message": refusal.message, "remedy": refusal.remedy}
-            return Response({"error": error}, status_code=STATUSES.get(refusal.code, 409))
+            return refused(refusal)
         fields = {name: getattr(made, name) for name in ("uid", "from_model", "to_model", "switched_at")}
         return Response(
             fields | {"check": check, "configuration": made.to_configuration_uid}, status_code=201

@@ -29,7 +29,7 @@ def _read_secret(_: click.Context, __: click.Parameter, variable: str | None) ->
     raise click.BadParameter(f"{named} is not set. Give the name of an exported variable that holds it.")
 
 
-def _read_price(_: click.Context, __: click.Parameter, written: str | None) -> dict[str, str] | None:
+def read_price(_: click.Context, __: click.Parameter, written: str | None) -> dict[str, str] | None:
     if written is None:
         return None
     rates = [rate.strip().removeprefix("$") for rate in written.split(",")]
@@ -47,6 +47,7 @@ json_option = click.option(
     "--json", is_flag=True, expose_value=False, callback=_note_json, help="Print one JSON object."
 )
 agent_option = click.option("--agent", required=True, help="The agent's uid or name.")
+workspace_option = click.option("--workspace", metavar="UID", help="For the operator: another workspace.")
 key_option = click.option(
     "--api-key-env",
     "api_key",
@@ -64,7 +65,7 @@ url_option = click.option(
 price_option = click.option(
     "--price",
     metavar="IN,CACHED,OUT",
-    callback=_read_price,
+    callback=read_price,
     help="Dollars per million input, cached input and output tokens, as 2.50,1.25,10.",
 )
 preview_option = click.option(

@@ -12,6 +12,7 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from ..core.kit.money import write_dollars
 from .duetmachines import showable
 
 PIPED_WIDTH = 100
@@ -151,3 +152,11 @@ def dollars(amount: str | None) -> str:
 
 def limit(conversations: int | None) -> str:
     return "unlimited" if conversations is None else f"{conversations:,}"
+
+
+def cents(amount: str | None) -> str:
+    return "unknown" if amount is None else write_dollars(Decimal(amount))
+
+
+def percent(percentage: str) -> str:
+    return f"{Decimal(percentage).normalize():f}%"

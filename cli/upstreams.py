@@ -6,8 +6,8 @@ import click
 
 from .options import F, key_option, price_option
 
-UPSTREAM = """uid arm baseUrl model price { input cachedInput output } setAt hasKey keyHeader timeoutSeconds
-  idleSeconds asksForUsage"""
+UPSTREAM = """uid arm baseUrl model operatorServed price { input cachedInput output } setAt hasKey keyHeader
+  timeoutSeconds idleSeconds asksForUsage"""
 
 arm_option = click.option(
     "--candidate",
@@ -40,9 +40,7 @@ def settings_options(command: F) -> F:
 def upstream_options(command: F) -> F:
     command = price_option(settings_options(command))
     command = click.option("--model", required=True, help="The name that the upstream knows it by.")(command)
-    return click.option("--base-url", required=True, metavar="URL", help="Its OpenAI-compatible API root.")(
-        command
-    )
+    return click.option("--base-url", metavar="URL", help="Its OpenAI-compatible API root.")(command)
 
 
 def settings_input(
@@ -61,19 +59,28 @@ def settings_input(
     }
 
 
-def new_upstream(base_url: str, model: str, price: dict[str, str] | None, **settings: Any) -> dict[str, Any]:
+def new_upstream(
+    base_url: str | None, model: str, price: dict[str, str] | None, **settings: Any
+) -> dict[str, Any]:
+    if base_url is None:
+        raise click.UsageError("Missing option '--base-url'.")
     if price is None:
         raise click.UsageError("Give --price, as you are billed. The gateway looks no price up.")
     return {"baseUrl": base_url, "model": model, "price": price, "settings": settings_input(**settings)}
 
 
+def describe_rates(price: dict[str, Any]) -> str:
+    return f"${price['input']} in, ${price['cachedInput'] or price['input']} cached, ${price['output']} out"
+
+
 def describe(upstream: dict[str, Any]) -> str:
-    price = upstream["price"]
-    rates = f"${price['input']} in, ${price['cachedInput'] or price['input']} cached, ${price['output']} out"
     role = "Current model" if upstream["arm"] == "INCUMBENT" else "Candidate"
     key = "with a key" if upstream["hasKey"] else "with no key"
+    where, origin = f" at {upstream['baseUrl']}, {key}", "your own price"
+    if upstream["operatorServed"]:
+        where, origin = ", served by the operator", "the plan's share of the billing price"
     return (
-        f"{role}: {upstream['model']} at {upstream['baseUrl']}, {key}.\n"
-        f"  A million tokens: {rates}.\n"
+        f"{role}: {upstream['model']}{where}.\n"
+        f"  A million tokens: {describe_rates(upstream['price'])} ({origin}, of {upstream['setAt'][:10]}).\n"
         f"  It has {upstream['timeoutSeconds']:,} s to answer, and {upstream['idleSeconds']:,} s between events."
     )

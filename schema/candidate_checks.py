@@ -19,9 +19,9 @@ from .checks import Check
 from .context import Info
 from .judging import HistoryPreview
 from .limits import PREVIEW
-from .plans import Balance
 from .refusals import Refusal, refusable, refusal_of
 from .runs import Progress, load_progress, watch_job
+from .usage import Balance
 
 if TYPE_CHECKING:
     from .agents import Agent

@@ -12,6 +12,7 @@ from strawberry import ID
 from ..core.catalog import admission, models, prices, providers, roles, tables
 from ..core.catalog.known import KNOWN_BY_URL
 from ..core.catalog.tables import ListFormat, ModelRole, PriceOrigin
+from ..core.chat.pricing import Price
 from ..core.kit.database import Session
 from ..core.kit.paging import Window
 from ..core.workspaces.callers import Caller
@@ -94,6 +95,9 @@ class Model:
     created_at: datetime
     probed_at: datetime | None = strawberry.field(description="When it last passed the tool probe.")
     removed_at: datetime | None
+    operator_served: bool = strawberry.field(
+        description="It may be a rollout's candidate, billed by the plan."
+    )
     provider_uid: strawberry.Private[str | None]
 
     @classmethod
@@ -105,6 +109,7 @@ class Model:
             created_at=row.created_at,
             probed_at=row.probed_at,
             removed_at=row.removed_at,
+            operator_served=row.operator_served,
             provider_uid=row.provider_uid,
         )
 
@@ -157,6 +162,9 @@ class PriceInput:
     output: Decimal
     cached_input: Decimal | None = None
 
+    def value(self) -> Price:
+        return prices.flat_price(self.input, self.cached_input, self.output)
+
 
 @strawberry.input(description="What is left out stays as it is.")
 class ProviderSettingsInput:
@@ -186,13 +194,12 @@ class AddModelInput:
     settings: ProviderSettingsInput | None = None
 
     def value(self) -> admission.ModelRequest:
-        price = self.price
         return admission.ModelRequest(
             name=self.name,
             base_url=self.base_url,
             provider=self.provider,
             served_as=self.served_as,
-            price=prices.flat_price(price.input, price.cached_input, price.output) if price else None,
+            price=self.price.value() if self.price else None,
             skip_tool_probe=self.skip_tool_probe,
             settings=(self.settings or ProviderSettingsInput()).value(),
         )
@@ -238,6 +245,13 @@ class Mutation:
     @refusable
     async def remove_model(self, info: Info, name: str) -> ModelResult:
         return Model.of(await info.context.call(models.remove_model, name, info.context.now))
+
+    @strawberry.mutation(
+        description="For the operator. Stopping rolls back every rollout that it is the candidate of."
+    )
+    @refusable
+    async def set_model_served(self, info: Info, name: str, is_served: bool) -> ModelResult:
+        return Model.of(await info.context.call(models.set_served, name, is_served, info.context.now))
 
     @strawberry.mutation(description="For the operator. `provider` is a name, a base URL or a uid.")
     @refusable

@@ -22,9 +22,9 @@ from .conversations import Conversation, load_conversation
 from .graders import RulingCounts
 from .limits import HEAVY, PREVIEW
 from .paging import FIRST, Connection, connection
-from .plans import Balance, Reservation
 from .refusals import Refusal, refusable, refusal_of
 from .runs import Progress, watch_job
+from .usage import Balance, Reservation
 
 strawberry.enum(GradingPurpose)
 

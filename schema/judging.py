@@ -14,9 +14,9 @@ from ..core.findings.backlog import Hold
 from .catalog import Model, load_model
 from .context import Info
 from .limits import PREVIEW
-from .plans import Balance
 from .refusals import Refusal, refusable
 from .scalars import Count
+from .usage import Balance
 
 strawberry.enum(Hold, name="JudgingHold")
 

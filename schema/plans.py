@@ -1,80 +1,97 @@
-"""Plans, what a month has used, and the ledger behind it."""
+"""Plans, and requests for another."""
 
-from datetime import date, datetime
-from typing import Annotated, Self
+from datetime import datetime
+from decimal import Decimal
+from typing import Annotated, Any, Self
 
+import msgspec
 import strawberry
 from strawberry import ID
 
-from ..core.kit.clock import month_of, parse_month
 from ..core.kit.paging import Window
-from ..core.plans import ledger, plans, tables
+from ..core.kit.refusals import invalid
+from ..core.plans import plans, requests, tables
 from ..core.plans.tables import Allowance
-from .context import Info
+from ..core.workspaces.workspaces import workspaces_by_uid
+from .catalog import PriceInput
+from .context import Info, Unscoped
 from .paging import FIRST, Connection, connection
 from .refusals import Refusal, refusable
-
-strawberry.enum(Allowance)
-
-
-@strawberry.type(description="One allowance in one UTC month, in conversations.")
-class Balance:
-    used: int
-    reserved: int = strawberry.field(description="What running jobs still hold.")
-    limit: int | None = strawberry.field(description="Null is unlimited.")
-    left: int | None
-
-    @classmethod
-    def of(cls, balance: ledger.Balance) -> Self:
-        return cls(used=balance.used, reserved=balance.reserved, limit=balance.limit, left=balance.left)
+from .workspaces import Workspace
 
 
-@strawberry.type(description="One job's line in the ledger.")
-class Reservation:
-    job_uid: ID
-    description: str
-    allowance: Allowance
-    reserved: int
-    used: int = strawberry.field(description="Includes `interrupted`.")
-    interrupted: int = strawberry.field(description="Conversations cut short and played again.")
-    given_back: int = strawberry.field(description="Zero until the job ends.")
-    created_at: datetime
-    closed_at: datetime | None
+@strawberry.type(description="Dollars per million tokens, as the operator entered them from an invoice.")
+class InvoicePrice:
+    model: str
+    input: Decimal
+    cached_input: Decimal | None
+    output: Decimal
+    entered_at: datetime
+
+
+@strawberry.type(description="Its allowances are conversations a month, and null is unlimited.")
+class Plan:
+    uid: ID | None = strawberry.field(description="Null for the starter plan, as is `since`.")
+    since: datetime | None
+    simulated: int | None
+    judged: int | None
+    percentage: Decimal | None = strawberry.field(
+        description="Of the billing price, for the operator's models. Null is no inference billing."
+    )
+    monthly_minimum: Decimal
+    invoice_prices: list[InvoicePrice] = strawberry.field(
+        description="If there are any, the catalog's prices bill nothing in this workspace."
+    )
 
     @classmethod
-    def of(cls, row: tables.Reservation) -> Self:
+    def of(cls, row: tables.Plan | None) -> Self:
+        limits = row.limits if row else plans.STARTER
         return cls(
-            job_uid=ID(row.job_uid),
-            description=row.description,
-            allowance=row.allowance,
-            reserved=row.reserved,
-            used=row.used + row.interrupted,
-            interrupted=row.interrupted,
-            given_back=row.reserved - row.used if row.closed_at else 0,
-            created_at=row.created_at,
-            closed_at=row.closed_at,
+            uid=ID(row.uid) if row else None,
+            since=row.created_at if row else None,
+            simulated=limits[Allowance.SIMULATED],
+            judged=limits[Allowance.JUDGED],
+            percentage=row.percentage if row else None,
+            monthly_minimum=row.monthly_minimum if row else Decimal(0),
+            invoice_prices=[
+                InvoicePrice(model=model, **msgspec.structs.asdict(price))
+                for model, price in plans.invoice_prices_of(row).items()
+            ],
         )
 
 
 @strawberry.type
-class Usage:
-    month: str
-    simulated: Balance
-    judged: Balance
-    first_day: strawberry.Private[date]
-
-    @strawberry.field(description="Newest first.")
-    async def reservations(
-        self, info: Info, first: int = FIRST, after: str | None = None
-    ) -> Connection[Reservation]:
-        page = await info.context.call(ledger.reservations, self.first_day, Window(first, after))
-        return connection(page, Reservation.of)
+class RequestedLimit:
+    conversations: int | None = strawberry.field(description="Null is unlimited.")
 
 
-@strawberry.type(description="Conversations a month. Null is unlimited.")
-class Plan:
-    simulated: int | None
-    judged: int | None
+@strawberry.type
+class PlanRequest:
+    uid: ID
+    created_at: datetime
+    requested_by: str
+    simulated: RequestedLimit | None = strawberry.field(description="Null if it asks for no change.")
+    judged: RequestedLimit | None
+    inference_billing: bool
+    invoice_price_for: str | None
+    note: str | None
+    ended_at: datetime | None = strawberry.field(description="Null while it waits.")
+    plan_uid: ID | None = strawberry.field(description="The plan that answered it. Null if it was withdrawn.")
+    workspace_uid: strawberry.Private[str]
+
+    @classmethod
+    def of(cls, row: tables.PlanRequest) -> Self:
+        limits: dict[str, Any] = {
+            each.value: RequestedLimit(conversations=row.limits[each]) if each in row.limits else None
+            for each in Allowance
+        }
+        return cls(
+            **{name: getattr(row, name) for name in cls.__annotations__ if name not in limits}, **limits
+        )
+
+    @strawberry.field
+    async def workspace(self, info: Info) -> Workspace:
+        return Workspace.of(await info.context.load(Unscoped(workspaces_by_uid), self.workspace_uid))
 
 
 @strawberry.input
@@ -82,28 +99,67 @@ class LimitInput:
     conversations: int | None = strawberry.field(description="A month's allowance. Null is unlimited.")
 
 
+def _limits(simulated: LimitInput | None, judged: LimitInput | None) -> plans.Limits:
+    given = {Allowance.SIMULATED: simulated, Allowance.JUDGED: judged}
+    return {allowance: limit.conversations for allowance, limit in given.items() if limit}
+
+
+@strawberry.input
+class InvoicePriceInput:
+    model: str = strawberry.field(description="The current model's name, as the gateway has it.")
+    price: PriceInput | None = strawberry.field(description="Null takes it off the plan.")
+
+
+@strawberry.input(description="What is left out stays as it is.")
+class BillingInput:
+    percentage: Decimal | None = strawberry.field(default=None, description="0 to 100.")
+    monthly_minimum: Decimal | None = None
+    ends: bool = strawberry.field(default=False, description="End inference billing, and its minimum.")
+    invoice_prices: list[InvoicePriceInput] | None = None
+
+    def value(self) -> plans.BillingChanges:
+        given = self.invoice_prices or []
+        prices = {e.model: e.price.value() if e.price else None for e in given}
+        if len(prices) < len(given):
+            raise invalid("A model is given two invoice prices.", "Name each once.")
+        return plans.BillingChanges(self.percentage, self.monthly_minimum, self.ends, prices)
+
+
 PlanResult = Annotated[Plan | Refusal, strawberry.union("PlanResult")]
+PlanRequestResult = Annotated[PlanRequest | Refusal, strawberry.union("PlanRequestResult")]
 
 
 @strawberry.type
 class Query:
-    @strawberry.field(description="This UTC month, or one written as `2026-11`.")
-    async def usage(self, info: Info, month: str | None = None) -> Usage:
-        context = info.context
-        async with context.transaction() as session:
-            day = month_of(context.now) if month is None else parse_month(month)
-            balances = await ledger.balances(session, context.caller.workspace_uid, day, context.now)
-        return Usage(
-            month=f"{day:%Y-%m}",
-            simulated=Balance.of(balances[Allowance.SIMULATED]),
-            judged=Balance.of(balances[Allowance.JUDGED]),
-            first_day=day,
+    @strawberry.field(description="The one in force. Only the operator may name another workspace.")
+    async def plan(self, info: Info, workspace: ID | None = None) -> Plan:
+        return Plan.of(await info.context.call(plans.get_plan, workspace))
+
+    @strawberry.field(description="Every plan that was put in force, newest first.")
+    async def plans(
+        self, info: Info, workspace: ID | None = None, first: int = FIRST, after: str | None = None
+    ) -> Connection[Plan]:
+        return connection(await info.context.call(plans.plans, workspace, Window(first, after)), Plan.of)
+
+    @strawberry.field(description="The workspace's latest.")
+    async def plan_request(self, info: Info, workspace: ID | None = None) -> PlanRequest | None:
+        row = await info.context.call(requests.latest_request, workspace)
+        return PlanRequest.of(row) if row else None
+
+    @strawberry.field(description="For the operator: every workspace's waiting request, oldest first.")
+    async def plan_queue(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[PlanRequest]:
+        return connection(
+            await info.context.call(requests.waiting_requests, Window(first, after)), PlanRequest.of
         )
 
 
 @strawberry.type
 class Mutation:
-    @strawberry.mutation(description="For the operator. An allowance that is left out stays as it is.")
+    @strawberry.mutation(
+        description="For the operator. What is left out stays as it is. It answers the workspace's waiting request."
+    )
     @refusable
     async def set_plan(
         self,
@@ -111,8 +167,30 @@ class Mutation:
         workspace: ID | None = None,
         simulated: LimitInput | None = None,
         judged: LimitInput | None = None,
+        billing: BillingInput | None = None,
     ) -> PlanResult:
-        given = {Allowance.SIMULATED: simulated, Allowance.JUDGED: judged}
-        changes = {allowance: limit.conversations for allowance, limit in given.items() if limit}
-        limits = await info.context.call(plans.set_plan, workspace, changes, info.context.now)
-        return Plan(simulated=limits[Allowance.SIMULATED], judged=limits[Allowance.JUDGED])
+        context, changes = info.context, (billing or BillingInput()).value()
+        return Plan.of(
+            await context.call(plans.set_plan, workspace, _limits(simulated, judged), context.now, changes)
+        )
+
+    @strawberry.mutation(
+        description="For owners and admins. It takes the place of a request that is waiting."
+    )
+    @refusable
+    async def request_plan(
+        self,
+        info: Info,
+        simulated: LimitInput | None = None,
+        judged: LimitInput | None = None,
+        inference_billing: bool = False,
+        invoice_price_for: str | None = None,
+        note: str | None = None,
+    ) -> PlanRequestResult:
+        wishes = requests.Wishes(_limits(simulated, judged), inference_billing, invoice_price_for, note)
+        return PlanRequest.of(await info.context.call(requests.request_plan, wishes, info.context.now))
+
+    @strawberry.mutation(description="For owners and admins.")
+    @refusable
+    async def withdraw_plan_request(self, info: Info) -> PlanRequestResult:
+        return PlanRequest.of(await info.context.call(requests.withdraw_request, info.context.now))

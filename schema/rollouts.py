@@ -9,10 +9,9 @@ import strawberry
 from strawberry import ID
 from strawberry.scalars import JSON
 
-from ..core.catalog.prices import flat_price
 from ..core.kit.database import Session
 from ..core.kit.paging import Window
-from ..core.rollouts import access, rollouts, routing, tables, upstreams
+from ..core.rollouts import access, rollouts, routing, served_candidates, tables, upstreams
 from ..core.rollouts.tables import Arm, ChangeKind, Stage
 from ..core.workspaces.callers import Caller
 from .catalog import PriceInput
@@ -36,9 +35,14 @@ class UpstreamPrice:
 class Upstream:
     uid: ID
     arm: Arm
-    base_url: str = strawberry.field(description="With any secret in its query hidden.")
+    base_url: str = strawberry.field(
+        description="With any secret in its query hidden. For the operator's model, `catalog:` and its uid."
+    )
     model: str
-    price: UpstreamPrice
+    operator_served: bool
+    price: UpstreamPrice = strawberry.field(
+        description="As you gave it at `setAt`. For the operator's model, the plan's share of the billing price."
+    )
     set_at: datetime
     has_key: bool
     key_header: str
@@ -53,6 +57,7 @@ class Upstream:
             arm=row.arm,
             base_url=row.base_url,
             model=row.model,
+            operator_served=row.model_uid is not None,
             price=UpstreamPrice(
                 input=row.input_rate, cached_input=row.cached_input_rate, output=row.output_rate
             ),
@@ -227,7 +232,7 @@ class UpstreamSettingsInput:
 
 
 def _settings(given: UpstreamSettingsInput | None, price: PriceInput | None) -> upstreams.UpstreamSettings:
-    rates = flat_price(price.input, price.cached_input, price.output) if price else None
+    rates = price.value() if price else None
     return upstreams.UpstreamSettings(rates, **vars(given or UpstreamSettingsInput()))
 
 
@@ -281,6 +286,31 @@ class Mutation:
         return Upstream.of(
             await context.call(
                 upstreams.set_upstream, context.runtime, agent, arm, upstream.value(), context.now
+            )
+        )
+
+    @strawberry.mutation(
+        description="For owners and admins. Make a model that the operator serves the candidate, billed by the plan."
+    )
+    @refusable
+    async def set_served_candidate(
+        self,
+        info: Info,
+        agent: str,
+        model: str,
+        timeout_seconds: int | None = None,
+        idle_seconds: int | None = None,
+    ) -> UpstreamResult:
+        context = info.context
+        settings = upstreams.UpstreamSettings(timeout_seconds=timeout_seconds, idle_seconds=idle_seconds)
+        return Upstream.of(
+            await context.call(
+                served_candidates.set_served_candidate,
+                context.runtime.sealer,
+                agent,
+                model,
+                settings,
+                context.now,
             )
         )
 

@@ -16,6 +16,7 @@ from . import (
     agent_files,
     agents,
     alerts,
+    billing,
     builds,
     candidate_checks,
     catalog,
@@ -41,6 +42,7 @@ from . import (
     spend,
     stress,
     switches,
+    usage,
     workspaces,
 )
 from .context import ContextPerOperation
@@ -53,6 +55,7 @@ FEATURES = (
     catalog,
     model_lists,
     plans,
+    usage,
     agents,
     agent_files,
     conversations,
@@ -79,6 +82,7 @@ FEATURES = (
     requests,
     savings,
     switches,
+    billing,
 )
 
 

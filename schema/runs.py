@@ -24,9 +24,9 @@ from .configurations import Configuration, load_configuration
 from .context import Info, Unscoped
 from .limits import HEAVY
 from .paging import FIRST, Connection, connection
-from .plans import Balance, Reservation
 from .refusals import Refusal, refusal_of
 from .replays import Replay, Test
+from .usage import Balance, Reservation
 
 if TYPE_CHECKING:
     from .agents import Agent
@@ -96,7 +96,12 @@ class Side:
             own = own_model_of(self.row.own_model)
             named: dict[str, Any] = {"uid": ID(own.uid), "name": own.name, "served_as": own.name}
             return Model(
-                **named, created_at=self.row.created_at, probed_at=None, removed_at=None, provider_uid=None
+                **named,
+                created_at=self.row.created_at,
+                probed_at=None,
+                removed_at=None,
+                operator_served=False,
+                provider_uid=None,
             )
         return await load_model(info, self.row.model_uid)
 

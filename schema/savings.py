@@ -7,8 +7,8 @@ from typing import Self
 
 import strawberry
 
+from ..core.kit.money import rounded
 from ..core.switches import costs, losses, savings
-from ..core.switches.losses import rounded
 from ..core.switches.spreadsheet import DECIMALS_A_CONVERSATION, savings_csv
 from ..core.switches.sums import UNITS_A_DOLLAR, Bucket
 from .context import Info

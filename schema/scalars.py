@@ -8,14 +8,10 @@ from typing import NewType
 import strawberry
 from graphql import GraphQLError
 
+from ..core.kit.money import write_decimal
 from ..core.kit.refusals import invalid
 
 DECIMAL = re.compile(r"-?[0-9]{1,30}(\.[0-9]{1,30})?")
-
-
-def write_decimal(value: Decimal) -> str:
-    whole, _, fraction = format(value, "f").partition(".")
-    return f"{whole}.{fraction.rstrip('0').ljust(2, '0')}"
 
 
 def read_decimal(value: object) -> Decimal:

@@ -13,6 +13,7 @@ from duet_machines.core.kit.runtime import Runtime
 from duet_machines.core.kit.settings import Settings
 from duet_machines.core.migrations.migrate import migrate
 from support import product
+from support.dated import dated_duet
 from support.direct import direct_duet
 from support.gateway import Connected
 from support.provider import host_providers
@@ -179,6 +180,14 @@ def direct_url(stores):
 @pytest.fixture
 async def direct(settings, direct_url, provider_host):
     async with direct_duet(settings, direct_url, provider_host) as made:
+        yield made
+
+
+@pytest.fixture
+def dated(stores, provider_host):
+    with dated_duet(
+        asyncio.run(migrated_database(stores)), f"{stores.redis_url}?db=3", provider_host
+    ) as made:
         yield made
 
 

@@ -10,7 +10,7 @@ from ..output import moment, remark, show, table, tell
 
 TIER = "aboveInputTokens input cachedInput output"
 PRICE = f"origin effectiveAt tiers {{ {TIER} }}"
-MODEL = f"uid name servedAs probedAt provider {{ name }} listPrice {{ {PRICE} }}"
+MODEL = f"uid name servedAs probedAt operatorServed provider {{ name }} listPrice {{ {PRICE} }}"
 CATALOG = f"query($after: String) {{ models(after: $after) {{ nodes {{ {MODEL} }} {PAGE_INFO} }} }}"
 PROVIDER = """uid name baseUrl isOn hasStoredKey keyVariable concurrency timeoutSeconds
   listFormat listReadAt listFailedAt listError"""
@@ -109,10 +109,16 @@ def list_models() -> None:
     """List the catalog."""
     found = list(Client.from_environment().each(CATALOG))
     rows = [
-        [m["name"], (m["provider"] or {}).get("name", ""), _price(m), moment(m["probedAt"]) or "skipped"]
+        [
+            m["name"],
+            (m["provider"] or {}).get("name", ""),
+            _price(m),
+            moment(m["probedAt"]) or "skipped",
+            "yes" * m["operatorServed"],
+        ]
         for m in found
     ]
-    headings = ["Model", "Provider", "$ per million: in, cached, out", "Tool probe"]
+    headings = ["Model", "Provider", "$ per million: in, cached, out", "Tool probe", "Served"]
     show(
         {"models": found}, table(headings, rows, empty="The catalog is empty. See `duetmachines models add`.")
     )
@@ -166,6 +172,18 @@ def refresh(provider: str | None) -> None:
         remedy = "Nothing was removed. Check the key and the list format, with `duetmachines providers set`."
         raise Failure("CONNECTION_FAILED", " ".join(failed), remedy)
     show(refreshed, *lines)
+
+
+@models.command()
+@click.argument("name")
+@click.option("--stop", is_flag=True, help="Stop serving it. Rollouts that use it return to passthrough.")
+@json_option
+def serve(name: str, stop: bool) -> None:
+    """Offer a catalog model as a candidate, on your key, to workspaces whose plan has inference billing."""
+    document = f"""mutation($name: String!, $isServed: Boolean!) {{
+      setModelServed(name: $name, isServed: $isServed) {{ ... on Model {{ {MODEL} }} {REFUSAL} }} }}"""
+    model = Client.from_environment().ask(document, {"name": name, "isServed": not stop})
+    show({"model": model}, f"{model['name']} is {'no longer' if stop else 'now'} served.")
 
 
 @models.command("remove")

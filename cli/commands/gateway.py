@@ -17,11 +17,12 @@ from ..options import (
     price_option,
     time_option,
 )
-from ..output import dollars, moment, remark, show, table, words
+from ..output import dollars, moment, percent, remark, show, table, words
 from ..upstreams import (
     UPSTREAM,
     arm_option,
     describe,
+    describe_rates,
     new_upstream,
     settings_input,
     settings_options,
@@ -34,6 +35,8 @@ NEW_KEY = f"... on NewGatewayKey {{ baseUrl key: secret gatewayKey {{ uid name }
 FIGURES = "outcome status inputTokens cachedTokens outputTokens cost latencyMs error upstream { model }"
 REQUEST = f"""uid startedAt conversationId count stage arm streamed firstTokenMs failedOver failoverCause failoverCost
   notLogged {FIGURES} shadow {{ {FIGURES} }}"""
+BILLING = """query($agent: String!) { billingTerms(agent: $agent) {
+  percentage whyNoPrice price { origin dated tiers { aboveInputTokens input cachedInput output } } } }"""
 OUTCOMES = ["answered", "failed", "cancelled", "interrupted", "throttled", "lost"]
 SNIPPET = """client = OpenAI(base_url="{}", api_key=os.environ["DUET_GATEWAY_KEY"])
 client.chat.completions.create(..., extra_headers={{"Duet-Conversation-Id": conversation_id}})"""
@@ -93,15 +96,33 @@ def show_gateway(agent: str) -> None:
     settings = client.ask("{ gatewaySettings { baseUrl requestsPerMinute } }")
     rpm = settings["requestsPerMinute"]
     share = f", {float(rollout['share'] or 0):g}% to the candidate" if rollout["stage"] == "SPLIT" else ""
+    billing = client.ask(BILLING, {"agent": agent})
     show(
-        settings | rollout,
+        settings | rollout | {"billing": billing},
         f"Base URL: {settings['baseUrl']}",
         f"Rate limit: {rpm:,} requests a minute"
         if rpm
         else "Rate limit: not set, so every request answers 503",
         f"Stage: {words(rollout['stage'] or 'not connected')}{share}",
         *(describe(upstream) for upstream in (rollout["incumbent"], rollout["candidate"]) if upstream),
+        *[_describe_billing(billing)]
+        * bool(rollout["incumbent"] and (billing["price"] or billing["percentage"])),
     )
+
+
+def _describe_billing(billing: dict[str, Any]) -> str:
+    if (price := billing["price"]) is None:
+        return f"Billing price: none. {billing['whyNoPrice']}"
+    tiers = "; above ".join(
+        f"{tier['aboveInputTokens']:,} input tokens, " * bool(tier["aboveInputTokens"]) + describe_rates(tier)
+        for tier in price["tiers"]
+    )
+    share = (
+        f"The operator's models are billed at {percent(billing['percentage'])} of it."
+        if billing["percentage"]
+        else "The plan has no inference billing."
+    )
+    return f"Billing price: {tiers} ({words(price['origin'])} price of {price['dated'][:10]}).\n  {share}"
 
 
 @gateway.command("set")

@@ -61,13 +61,27 @@ def rollout() -> None:
 @rollout.command()
 @agent_option
 @upstream_options
+@click.option(
+    "--served", is_flag=True, help="A catalog model that the operator serves, and bills by the plan."
+)
 @json_option
-def candidate(agent: str, **given: Any) -> None:
+def candidate(agent: str, served: bool, **given: Any) -> None:
     """Set the agent's candidate. Another base URL or model returns the rollout to passthrough."""
-    document = f"""mutation($agent: String!, $upstream: UpstreamInput!) {{
-      setUpstream(agent: $agent, arm: CANDIDATE, upstream: $upstream) {{
-        ... on Upstream {{ {UPSTREAM} }} {REFUSAL} }} }}"""
-    made = Client.from_environment().ask(document, {"agent": agent, "upstream": new_upstream(**given)})
+    result = f"{{ ... on Upstream {{ {UPSTREAM} }} {REFUSAL} }}"
+    if served:
+        variables = {name: given.pop(name) for name in ("model", "timeout", "idle_timeout")}
+        if any(value is not None for value in given.values()):
+            raise click.UsageError(
+                "With --served, give only --model and timeouts. The rest is the operator's."
+            )
+        document = f"""mutation($agent: String!, $model: String!, $timeout: Int, $idle_timeout: Int) {{
+          setServedCandidate(agent: $agent, model: $model, timeoutSeconds: $timeout, idleSeconds: $idle_timeout)
+          {result} }}"""
+    else:
+        variables = {"upstream": new_upstream(**given)}
+        document = f"""mutation($agent: String!, $upstream: UpstreamInput!) {{
+          setUpstream(agent: $agent, arm: CANDIDATE, upstream: $upstream) {result} }}"""
+    made = Client.from_environment().ask(document, {"agent": agent, **variables})
     show({"candidate": made}, describe(made), "`duetmachines gateway check --candidate` tries it.")
     _warn(Client.from_environment(), agent)
 

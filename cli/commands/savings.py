@@ -12,7 +12,7 @@ from ...core.kit.text import count
 from ..cards import p_value
 from ..duetmachines import Client
 from ..options import json_option
-from ..output import dollars, moment, remark, show, table, text, words
+from ..output import cents, dollars, moment, remark, show, table, text, words
 from .switches import RATE, describe_shares
 
 COST = """{ since until conversations priced reporting reportedCost total perConversation
@@ -50,10 +50,6 @@ def savings(agent: str | None, month: str | None, out: Path | None) -> None:
     show(found, *_describe(found), *(part for line in opened for part in _open(line)))
 
 
-def _cents(amount: str | None) -> str:
-    return "unknown" if amount is None else f"{'-' * amount.startswith('-')}${abs(Decimal(amount)):,.2f}"
-
-
 def _name(switch: dict[str, Any]) -> str:
     return f"{switch['agent']['name']}: {switch['fromModel']} to {switch['toModel']}"
 
@@ -65,14 +61,14 @@ def _describe(found: dict[str, Any]) -> Iterator[RenderableType]:
             month,
             _name(line["switch"]) + ("" if line["switch"]["verifiedBy"] else " (not checked)"),
             f"{line['actual']['conversations']:,}",
-            _cents(line["gross"]),
-            f"{_cents(line['grossLow'])} to {_cents(line['grossHigh'])}" if line["grossLow"] else "",
-            _cents(line["net"]),
+            cents(line["gross"]),
+            f"{cents(line['grossLow'])} to {cents(line['grossHigh'])}" if line["grossLow"] else "",
+            cents(line["net"]),
         ]
         for month, line in lines
     ]
     if rows:
-        rows.append(["Total", "", "", _cents(found["gross"]), "", _cents(found["net"])])
+        rows.append(["Total", "", "", cents(found["gross"]), "", cents(found["net"])])
     headings = ["Month", "Switch", ">Conversations", ">Gross", ">95% interval", ">Net"]
     yield table(headings, rows, empty="No switch has been made yet. See `duetmachines switches --help`.")
     for month, line in lines:
@@ -87,7 +83,7 @@ def _describe_loss(outcome: dict[str, Any]) -> str | None:
         return None
     rate = outcome["rate"]
     fate = "subtracted" if outcome["isSubtracted"] else "inconclusive, and not subtracted"
-    return f"A loss of {_cents(outcome['loss'])} on {rate['name']} (p = {rate['p']:.3g}) is {fate}."
+    return f"A loss of {cents(outcome['loss'])} on {rate['name']} (p = {rate['p']:.3g}) is {fate}."
 
 
 def _open(line: dict[str, Any]) -> Iterator[RenderableType]:

@@ -16,6 +16,7 @@ from pathlib import Path
 from ..duetmachines import Failure
 
 FETCH_SECONDS = 1800
+FONTS = ("font-ttf-noto==20201206", "font-ttf-noto-emoji==2.034")
 
 
 def cache_folder() -> Path:
@@ -45,6 +46,15 @@ def fetch(specs: Sequence[str]) -> Path:
                 "Check the network and DUET_CACHE_DIR, or use your own servers: DUET_DATABASE_URL, DUET_REDIS_URL.",
             ) from None
     return prefix / "bin"
+
+
+def fetch_fonts() -> Path | None:
+    """For the names in statements. Everything else works without them, so failing to get them stops nothing."""
+    try:
+        return fetch(FONTS).with_name("fonts")
+    except Failure as failure:
+        print(f"{failure.message} Statements will use this machine's fonts.", file=sys.stderr)
+        return None
 
 
 def _marker(prefix: Path) -> Path:

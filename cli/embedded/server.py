@@ -20,6 +20,7 @@ from ...core.workspaces.credentials import sign_in_url
 from ..duetmachines import Client, Failure, Unreachable, stored_credentials
 from .folder import hold_folder
 from .processes import Child, stop, supervise
+from .programs import fetch_fonts
 from .services import given_environment, listen, read_settings, start_service
 from .stores import run_postgres, run_valkey
 
@@ -58,6 +59,9 @@ def serve(path: Path, port: int, allow_hosts: Sequence[str] = ()) -> Iterator[Se
                 store = stack.enter_context(run_store(folder))
                 environment[variable], shared[variable] = store.url, store.url_from_folder
                 stores.append(store.child)
+        # Whoever brings their own stores may be cut off from conda-forge, and brings their own fonts too.
+        if stores and "DUET_FONT_DIR" not in environment and (fonts := fetch_fonts()):
+            environment["DUET_FONT_DIR"] = str(fonts)
 
         settings = read_settings(environment)
         _, held_key = stored_credentials(folder.path) or (None, None)

@@ -183,7 +183,7 @@ class TestGuard:
         agent.talk(agent.dear, 200, ago(days=9), resolved=120)
         agent.talk(agent.cheap, 200, ago(days=2), resolved=80)
         (alert,) = eventually(lambda: alerts_of(agent.team))
-        assert alert["title"] == f"Support: resolved fell from 60.0% to 40.0% (p = 9e-05) on {agent.cheap}"
+        assert alert["title"] == f"Support: resolved fell from 60.0% to 40.0% (p = 9.2e-05) on {agent.cheap}"
         assert f"For your coding agent: On {ago(days=2):%Y-%m-%d}" in alert["text"]
         (switch,) = agent.switches()
         shown = agent.team.command("switches", "show", switch["uid"]).stdout

@@ -17,6 +17,7 @@ import redis
 from duet_machines.core.rollouts import backlog
 from duet_machines.gateway import presence
 from support import product
+from support.billing import Billed, using
 from support.gateway import (
     DONE,
     HELLO,
@@ -49,11 +50,15 @@ def valkey(own):
 
 
 @pytest.fixture
-def gateway(own, provider):
+def database_url(own):
     shared = json.loads((own.folder / "gateway.json").read_text())
-    database_url = shared["DUET_DATABASE_URL"].replace(
+    return shared["DUET_DATABASE_URL"].replace(
         "/proc/self/cwd/postgres.sockets", os.path.realpath(own.folder / "postgres.sockets")
     )
+
+
+@pytest.fixture
+def gateway(own, provider, database_url):
     with Connected(own.new_workspace(), provider, database_url) as connected:
         yield connected
 
@@ -347,3 +352,18 @@ def test_a_worker_that_has_never_reached_postgresql_is_not_ready(own, gateway, t
         response = gateway.ask()
         assert (response.status_code, response.json()["error"]["code"]) == (503, "gateway_not_ready")
         assert httpx.get(f"{serving.url}/healthz", trust_env=False).status_code == 503
+
+
+def test_the_operators_model_does_not_serve_while_its_answers_could_go_unbilled(
+    own, provider_host, database_url, valkey
+):
+    with Billed(own, provider_host, database_url) as agent:
+        agent.served_answers(using(1_000_000))
+        arms = [agent.serve().arm()]
+        with full(valkey):
+            eventually(lambda: arms.append(agent.arm()) or arms[-1] == "incumbent")
+            arms += [agent.arm() for _ in range(5)]
+            assert set(arms[-6:]) == {"incumbent"}
+        eventually(lambda: arms.append(agent.arm()) or arms[-1] == "candidate")
+        assert agent.amounts(len(arms)) == [f"{arms.count('candidate')}.00"]
+        assert agent.team.json("rollout", "status", "--agent", agent.name)["error_rate"]["value"] == 0
