@@ -99,8 +99,9 @@ def test_a_check_can_be_started_and_cancelled_by_separate_commands(team, model):
 def test_the_operator_sets_one_allowance_and_leaves_the_other(duet):
     team = duet.new_workspace("starter")
     change = ["plans", "set", "--workspace", team.uid]
-    assert duet.operator.json(*change, "--simulated", "1,500") == {"simulated": 1500, "judged": 200}
-    assert duet.operator.json(*change, "--judged", "unlimited") == {"simulated": 1500, "judged": None}
+    first = duet.operator.json(*change, "--simulated", "1,500")
+    second = duet.operator.json(*change, "--judged", "unlimited")
+    assert [(plan["simulated"], plan["judged"]) for plan in (first, second)] == [(1500, 200), (1500, None)]
     assert team.json("usage")["simulated"]["limit"] == 1500
 
 

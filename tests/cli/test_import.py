@@ -108,7 +108,7 @@ def test_conversations_outcomes_and_privacy_for_people(traffic):
         assert expected in team.command(*arguments).stdout, arguments
     assert "--yes" in team.json("agents", "delete", *named, exits=3)["error"]["message"]
     team.json("agents", "delete", *named, "--yes")
-    assert team.json("agents", "list") == {"agents": []}
+    assert team.json("agents", "list")["agents"] == []
 
 
 @needs_samples
