@@ -2,13 +2,19 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+NODE_MODULES := console/node_modules/.package-lock.json
+BUILT_CONSOLE := api/built_console/index.html
 
-.PHONY: install demo test lint schema benchmarks local-models local-traffic local-decisive
+.PHONY: install console demo test lint schema benchmarks local-models local-traffic local-decisive
 
-install: $(UV)
+install: $(UV) console
 	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
 
-demo: $(UV)
+# All but the console works without Node.js, so a failure here stops nothing.
+console:
+	@$(MAKE) --silent $(BUILT_CONSOLE) || echo "The console was not built. It needs Node.js 20.19 or later, and npm."
+
+demo: $(UV) console
 	@$(UV) sync --frozen --inexact --quiet --no-dev
 	@exec $(BIN)/duetmachines demo $(ARGS)
 
@@ -21,6 +27,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/mypy --strict sdk/src/duet_sdk
 	$(BIN)/lint-imports
+	npm --prefix console run --silent lint
 
 schema: install
 	$(BIN)/python -m duet_machines.schema.root > schema.graphql
@@ -57,3 +64,10 @@ $(UV):
 	@echo "Installing uv and the project's dependencies."
 	@$(PYTHON) -m venv .tools
 	@.tools/bin/pip install --quiet --disable-pip-version-check "uv>=0.9"
+
+$(NODE_MODULES): console/package-lock.json
+	@echo "Installing the console's dependencies."
+	@npm --prefix console ci --silent --no-audit --no-fund --ignore-scripts
+
+$(BUILT_CONSOLE): $(NODE_MODULES) $(shell find console/src) console/index.html console/vite.config.ts
+	@npm --prefix console run --silent build

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from litestar import Litestar
+from litestar.exceptions import NotFoundException
 
 from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Importers
@@ -15,6 +16,7 @@ from ..core.kit.serving import serve
 from ..core.kit.settings import Settings
 from ..gateway.app import Gateway
 from ..plugins.manager import load_channel_types, load_importers
+from . import console
 from .graphql_mount import graphql_controller
 from .pages import plain_routes
 from .receiving import receiver_route
@@ -30,10 +32,13 @@ def create_app(runtime: Runtime, importers: Importers, channel_types: Sequence[C
         route_handlers=[
             graphql_controller(runtime, importers, channel_types),
             *plain_routes(runtime),
+            console.home,
+            console.asset,
             switch_route(runtime),
             statement_route(runtime),
             *(receiver_route(runtime, receiver) for receiver in importers.receivers),
         ],
+        exception_handlers={NotFoundException: console.page_or_not_found},
         request_max_body_size=MAX_REQUEST_BYTES,
         openapi_config=None,
         logging_config=None,

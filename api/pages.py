@@ -1,10 +1,9 @@
-"""The plain routes: readiness, signing in, and what a browser finds at the console's addresses."""
+"""The plain routes: readiness, and following a sign-in link."""
 
 import asyncio
-from html import escape
 from typing import Annotated, Any
 
-from litestar import MediaType, Response, get
+from litestar import Response, get
 from litestar.datastructures import Cookie
 from litestar.handlers import HTTPRouteHandler
 from litestar.params import Parameter
@@ -15,26 +14,10 @@ from ..core.kit.refusals import Refusal
 from ..core.kit.runtime import Runtime
 from ..core.workspaces import credentials
 from ..core.workspaces.tables import CredentialKind
+from . import console
 from .authentication import SESSION_COOKIE
 
 HEALTH_SECONDS = 3
-PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>Duet</title>
-<body style="font: 16px/1.5 system-ui, sans-serif; max-width: 40rem; margin: 4rem auto; padding: 0 1rem">
-<h1>{title}</h1>
-{body}
-</body>
-</html>
-"""
-NO_CONSOLE = '<p>This build has no web console. Use the commands, or <a href="/graphql">GraphiQL</a>.</p>'
-
-
-def _page(title: str, body: str, status: int = 200) -> Response[str]:
-    return Response(PAGE.format(title=title, body=body), media_type=MediaType.HTML, status_code=status)
 
 
 def plain_routes(runtime: Runtime) -> list[HTTPRouteHandler]:
@@ -60,10 +43,7 @@ def plain_routes(runtime: Runtime) -> list[HTTPRouteHandler]:
             async with runtime.database.transaction() as session:
                 issued = await credentials.sign_in(session, token, runtime.clock())
         except Refusal:
-            remedy = (
-                "<p>A link works once, for 7 days. Get another with <code>duetmachines sign-in</code>.</p>"
-            )
-            return _page("This sign-in link is no longer valid", remedy, 401)
+            return console.page(401)
         cookie = Cookie(
             SESSION_COOKIE,
             value=issued.secret,
@@ -73,16 +53,4 @@ def plain_routes(runtime: Runtime) -> list[HTTPRouteHandler]:
         )
         return Redirect("/", cookies=[cookie], headers={"cache-control": "no-store"})
 
-    @get("/")
-    async def home() -> Response[str]:
-        return _page("Duet is running", NO_CONSOLE)
-
-    @get("/comparisons/{uid:str}")
-    async def comparison(uid: Annotated[str, Parameter()]) -> Response[str]:
-        command = f"<p>To see these results, run:</p><pre>duetmachines comparisons show {escape(uid)}</pre>"
-        # The text is offered for pasting into a shell, so it must be a uid and nothing more.
-        return (
-            _page("Comparison", command + NO_CONSOLE) if uid.isidentifier() else _page("Not found", "", 404)
-        )
-
-    return [healthz, sign_in, home, comparison]
+    return [healthz, sign_in]

@@ -1,0 +1,25 @@
+import { graphql, type ResultOf } from "../api/graphql";
+import { words } from "../ui/format";
+import { Badge, Status, toneOf } from "../ui/Status";
+
+export const VERDICT = graphql(`
+  fragment VerdictParts on Check {
+    uid
+    status
+    verdict
+    decisive {
+      marginPoints
+    }
+  }
+`);
+
+/** A decisive verdict is never shown without its margin. */
+export function Verdict({ check }: { check: ResultOf<typeof VERDICT> }) {
+  if (!check.verdict) return <Status value={check.status} />;
+  return (
+    <Badge tone={toneOf(check.verdict)}>
+      {words(check.verdict)}
+      {check.decisive && ` (${check.decisive.marginPoints}-point margin)`}
+    </Badge>
+  );
+}
