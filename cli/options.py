@@ -163,7 +163,11 @@ def pairs_option(flag: str, name: str, described: str) -> Callable[[F], F]:
 def time_option(flag: str, described: str) -> Callable[[F], F]:
     def read(_: click.Context, __: click.Parameter, written: str | None) -> str | None:
         try:
-            return None if written is None else datetime.fromisoformat(written).isoformat()
+            return (
+                None
+                if written is None
+                else datetime.fromisoformat(written.strip().removesuffix(" UTC")).isoformat()
+            )
         except ValueError:
             raise click.BadParameter(
                 "write it as 2026-11-03, or 2026-11-03T10:00:00Z. Without a zone it is UTC."

@@ -17,6 +17,7 @@ from ..core.switches import guard, losses, switches, tables
 from ..core.switches.following import catch_up
 from ..core.switches.history import History, SwitchStatus, history_of
 from ..core.switches.tables import SwitchOrigin
+from ..core.switches.takeover import warnings_of
 from ..core.workspaces.callers import Caller, owned, owned_by_uid
 from .agents import Agent, load_agent
 from .alerts import Alert
@@ -146,6 +147,12 @@ class Switch:
             rates=[RateChange.of(rate, rate.is_a_loss_at(watch.threshold)) for rate in rates],
             alert=Alert.of(alert) if alert else None,
         )
+
+    @strawberry.field(description="Where the traffic says something other than this record.", metadata=HEAVY)
+    async def warnings(self, info: Info) -> list[str]:
+        history = await self.history(info)
+        async with info.context.runtime.database.transaction() as session:
+            return await warnings_of(session, history, self.row, info.context.now)
 
     @strawberry.field(description="Null unless it is live.", metadata=HEAVY)
     async def how_to_revert(self, info: Info) -> HowToRevert | None:

@@ -15,7 +15,7 @@ from ..output import moment, show, table, tell, words
 SWITCH = """uid origin status fromModel toModel switchedAt endedAt agent { uid name }
   verifiedBy { uid decisive { marginPoints notRuledOut } }"""
 RATE = "name polarity before { count of } after { count of } p isWorse isSignificant whyNotCompared"
-GUARD = f"""howToRevert {{ label text }}
+GUARD = f"""warnings howToRevert {{ label text }}
   guard {{ days endsAt threshold rates {{ {RATE} }} alert {{ uid title status notDeliveredReason }} }}"""
 ORIGINS = {"SWITCH_LIVE": "Switch live", "DETECTED": "traffic", "ROLLOUT": "a rollout", "BY_HAND": "hand"}
 
@@ -64,7 +64,7 @@ def show_switch(uid: str) -> None:
     found = Client.from_environment().ask(
         f"query($uid: ID!) {{ switch(uid: $uid) {{ {SWITCH} {GUARD} }} }}", {"uid": uid}
     )
-    show(found, _describe(found), *_describe_guard(found))
+    show(found, _describe(found), *found["warnings"], *_describe_guard(found))
 
 
 def _describe(switch: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """What a period's conversations cost, with the tokens and rates behind the figure. There is no I/O here."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
@@ -52,12 +52,12 @@ def price_changes(prices: Prices) -> set[datetime]:
     return {hour_of(listed.effective_at) for history in prices.values() for listed in history}
 
 
-def actual_cost(period: Period, prices: Prices, now: datetime) -> Cost:
+def actual_cost(period: Period, prices: Prices, now: datetime, metered: Collection[str] = ()) -> Cost:
     """At the prices of the time. The period must have been cut at each change of them."""
-    return _cost(period, lambda model, since: price_in_hour(prices, model, hour_of(since), now))
+    return _cost(period, lambda model, since: price_in_hour(prices, model, hour_of(since), now), metered)
 
 
-def baseline_cost(period: Period, prices: Prices, until: datetime) -> Cost:
+def baseline_cost(period: Period, prices: Prices, until: datetime, metered: Collection[str] = ()) -> Cost:
     """At each model's lowest price from the end of the period, which is the switch, to `until`."""
 
     def in_force(model: str) -> Iterator[Price | None]:
@@ -90,7 +90,7 @@ def baseline_cost(period: Period, prices: Prices, until: datetime) -> Cost:
 
         return min(filter(None, in_force(model)), key=weight, default=None)
 
-    return _cost(period, lambda model, _: lowest(model))
+    return _cost(period, lambda model, _: lowest(model), metered)
 
 
 def _rate(price: Price | None, column: Column) -> int | None:
@@ -98,7 +98,10 @@ def _rate(price: Price | None, column: Column) -> int | None:
     return in_units(rates.cost(ONE_TOKEN[column.bucket])) if rates else None
 
 
-def _cost(period: Period, price_of: Callable[[str, datetime], Price | None]) -> Cost:
+def _cost(
+    period: Period, price_of: Callable[[str, datetime], Price | None], metered: Collection[str]
+) -> Cost:
+    """On a `metered` model, which the operator serves, a conversation costs what it reports, as billed."""
     cost = Cost(period)
 
     @cache
@@ -108,7 +111,8 @@ def _cost(period: Period, price_of: Callable[[str, datetime], Price | None]) -> 
     for group in period.groups:
         columns, sums = group.shape.columns, group.sums
         rates = [rate for column in columns if (rate := rate_of(column, group.since)) is not None]
-        if not columns or len(rates) < len(columns):
+        is_metered = group.shape.reports_cost and any(column.model in metered for column in columns)
+        if is_metered or not columns or len(rates) < len(columns):
             cost.priced.merge(sums.reported_cost)
             cost.reported.merge(sums.reported_cost)
             continue

@@ -15,14 +15,10 @@ from ..conversations.values import MAIN_STEP
 from ..kit.database import Session, new_uid
 from ..rollouts.tables import Arm, ChangeKind, RolloutChange, Stage, Upstream
 from .history import History, history_of
-from .periods import DAY, read_period
-from .summing import day_of
-from .sums import Shape, shape_of, sums_of
-from .tables import FirstNaming, Span, Summary, SummaryTally, Summing, Switch, SwitchOrigin
+from .tables import FirstNaming, Summary, Summing, Switch, SwitchOrigin
+from .takeover import follow_takeover
 
 LAST_FEW = 5
-# So that a developer's few conversations on a quiet day confirm nothing.
-CLEAR_LEAD = 10
 
 
 def new_switch(
@@ -39,6 +35,7 @@ def new_switch(
         from_model=models[0],
         to_model=models[1],
         switched_at=at,
+        took_over_at=None,
         ended_at=None,
         dismissed_at=None,
         check_uid=None,
@@ -120,12 +117,11 @@ async def _follow_traffic(
             )
             session.add(switch)
         elif not switch.is_redated:
-            switch.from_model, switch.switched_at = before, first.started_at
+            switch.from_model = before
+            switch.date(first.started_at, switch.took_over_at)
         if not switch.dismissed_at:
             later = (each.started_at for each in firsts if names.model(each.model) not in seen)
-            switch.is_provisional = not await _has_served_most(
-                session, history, switch, next(later, None), now
-            )
+            await follow_takeover(session, history, switch, next(later, None), now)
     for switch in detected.values():
         if not (switch.is_redated or switch.dismissed_at or switch.alerted_at):
             await session.delete(switch)
@@ -145,35 +141,3 @@ async def _model_before(session: Session, first: FirstNaming) -> str | None:
     )
     counts = Counter(named[first.step][-1] for named in recent if named)
     return max(counts, key=counts.__getitem__, default=None)
-
-
-async def _has_served_most(
-    session: Session, history: History, switch: Switch, next_model_at: datetime | None, now: datetime
-) -> bool:
-    """Clearly on some UTC day or until the next new model came, or at all over the time since."""
-    model, at = history.names.model(switch.to_model), switch.switched_at
-
-    def lead(shape: Shape, conversations: int) -> int:
-        """Its conversations less other models'."""
-        models = history.names.models(shape.models_of(history.step))
-        return conversations * (1 if model in models else -bool(models))
-
-    leads = Counter[datetime]()
-    for day, shape, sums in await session.execute(
-        select(SummaryTally.start, SummaryTally.shape, SummaryTally.sums).where(
-            SummaryTally.agent_uid == switch.agent_uid,
-            SummaryTally.span == Span.DAY,
-            SummaryTally.start >= day_of(at),
-        )
-    ):
-        leads[day] += lead(shape_of(shape), sums_of(sums).conversations)
-
-    async def lead_until(moment: datetime) -> int:
-        period = await read_period(session, switch.agent_uid, at, moment)
-        return sum(lead(group.shape, group.sums.conversations) for group in period.groups)
-
-    return (
-        any(ahead >= CLEAR_LEAD for ahead in leads.values())
-        or bool(next_model_at and at < next_model_at and await lead_until(next_model_at) >= CLEAR_LEAD)
-        or await lead_until(now + DAY) > 0
-    )

@@ -48,7 +48,7 @@ class Watch:
 
     @property
     def ends_at(self) -> datetime:
-        return self.switch.switched_at + self.days * DAY
+        return self.switch.guarded_from + self.days * DAY
 
     @property
     def threshold(self) -> float:
@@ -96,10 +96,14 @@ async def watch_of(session: Session, history: History, switch: Switch, now: date
         await guard_days(session, switch.agent_uid),
         await settled_until(session, history.agent, now),
     )
-    until = min(settled, switch.switched_at + days * DAY, history.end_of(switch) or now)
+    until = min(settled, switch.guarded_from + days * DAY, history.end_of(switch) or now)
     before = (await history.baseline_of(session, switch, [settled])).before(settled)
     return Watch(
-        history, switch, days, before, await read_period(session, switch.agent_uid, switch.switched_at, until)
+        history,
+        switch,
+        days,
+        before,
+        await read_period(session, switch.agent_uid, switch.guarded_from, until),
     )
 
 
@@ -144,7 +148,7 @@ async def look_at_switches(runtime: Runtime) -> None:
 
 
 async def _guard(session: Session, history: History, switch: Switch, now: datetime) -> None:
-    day, last = (now - switch.switched_at) // DAY, last_look(await guard_days(session, switch.agent_uid))
+    day, last = (now - switch.guarded_from) // DAY, last_look(await guard_days(session, switch.agent_uid))
     is_live = history.status_of(switch) is SwitchStatus.LIVE
     if is_live and switch.alerted_at:
         await send_undelivered(session, switch.workspace_uid, AlertKind.OUTCOME_GUARD, switch.uid, now)

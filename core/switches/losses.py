@@ -64,15 +64,15 @@ class OutcomeChange:
 def compare_rates(outcome: Outcome, before: Period, after: Period) -> RateChange:
     """A conversation that does not report an outcome did not have it.
 
-    Where none at all does, the reporting may not have begun, or have stopped, and nothing is concluded. But a bad
-    outcome that is sent only when it happens may well first appear after a switch, and that is what to look for.
+    Where none at all does, the reporting may not have begun, or have stopped, and nothing is concluded. But with an
+    outcome that is sent only when it happens, a bad one that appears or a good one that vanishes is what to look for.
     """
     periods = {"before": before, "after": after}
     sums = {when: period.outcome(outcome.name) for when, period in periods.items()}
     reported, happened = (
         sum(getattr(each, name) for each in sums.values()) for name in ("reported", "happened")
     )
-    silence_is_no = outcome.polarity is Polarity.BAD and 0 < happened == reported
+    silence_is_no = 0 < happened == reported and (outcome.polarity is Polarity.BAD or sums["before"].reported)
     causes = [
         f"No conversation {when} the switch {'reports it' if period.conversations else 'has had time to end'}."
         for when, period in periods.items()

@@ -9,8 +9,13 @@ from sqlalchemy import select
 from ..catalog.tables import Model
 from ..kit.database import Session
 
-# As in gpt-4o-2024-08-06, claude-3-5-haiku-20241022 or @20241022, gpt-4-0613, gemini-1.5-pro-002 and …-latest.
-SNAPSHOT = re.compile(r"[-@:](20\d\d-\d\d-\d\d|20\d{6}|[0-2]\d{3}|00\d|latest)\Z")
+# Any path, a Bedrock region, and a maker before a colon or a dot. In Ollama's llama3:8b the colon is no prefix.
+MAKERS = "openai|azure|anthropic|google[\\w-]*|amazon|bedrock|cohere|meta|mistralai|groq|together|ollama"
+PREFIX = re.compile(rf"\A(.*/)?((us|eu|apac|global)\.)?(({MAKERS})[:.])?")
+# As in -2024-08-06, -08-2024, -05-20, -20241022 or @20241022, -0613, -002 and -latest.
+DATE = r"20\d\d-\d\d-\d\d|[01]\d-20\d\d|[01]\d-[0-3]\d|20\d{6}|[0-2]\d{3}|00\d|latest"
+# Bedrock adds its own version, and gpt-4-1106-preview has its date in the middle.
+SNAPSHOT = re.compile(rf"([-@:]({DATE}))?(-v\d+:\d+)?(?=(-preview)?\Z)")
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,7 @@ class Names:
 
     def model(self, name: str) -> str:
         """The same for every name of a model: without a provider's prefix or a snapshot's date."""
-        return SNAPSHOT.sub("", self.served_as.get(name, name).casefold().rpartition("/")[2])
+        return SNAPSHOT.sub("", PREFIX.sub("", self.served_as.get(name, name).strip().casefold()))
 
     def models(self, names: Iterable[str]) -> set[str]:
         return set(map(self.model, names))

@@ -164,13 +164,16 @@ async def lines_of(
     session: Session, history: History, switches: Sequence[Switch], now: datetime
 ) -> list[Line]:
     agent = history.agent
-    names = await session.scalars(
-        select(TokenTally.model).where(TokenTally.agent_uid == agent.uid).distinct()
+    used = select(TokenTally.model).where(TokenTally.agent_uid == agent.uid).distinct()
+    names = (await session.scalars(used)).all()
+    prices, metered = (
+        await reported_prices(session, names),
+        await _served_by_operator(session, history, names),
     )
-    prices = await reported_prices(session, await _paid_at_list_price(session, history, names.all()))
     settled = await settled_until(session, agent, now)
-    declared = select(Outcome).where(Outcome.agent_uid == agent.uid, Outcome.retired_at.is_(None))
-    outcomes = (await session.scalars(declared.order_by(Outcome.is_primary.desc(), Outcome.name))).all()
+    declared = (
+        await session.scalars(select(Outcome).where(Outcome.agent_uid == agent.uid).order_by(Outcome.seq))
+    ).all()
     lines = []
     for switch in switches:
         before = await history.baseline_of(session, switch, [settled])
@@ -178,18 +181,24 @@ async def lines_of(
             after = await read_period(session, agent.uid, since, until, [settled, *price_changes(prices)])
             changes = [
                 compare_values(each, before.before(settled), after.before(settled), after.conversations)
-                for each in outcomes
+                for each in _outcomes_until(declared, until)
             ]
-            costs = baseline_cost(before, prices, until), actual_cost(after, prices, now)
+            costs = baseline_cost(before, prices, until, metered), actual_cost(after, prices, now, metered)
             lines.append(Line(agent, switch, *costs, changes))
     return lines
 
 
-async def _paid_at_list_price(session: Session, history: History, names: Sequence[str]) -> list[str]:
-    """A model that the operator has served the agent costs what was metered, which its conversations report."""
+async def _served_by_operator(session: Session, history: History, names: Sequence[str]) -> set[str]:
     served = (Upstream.agent_uid == history.agent.uid, Upstream.model_uid.is_not(None))
     billed = history.names.models(await session.scalars(select(Upstream.model).where(*served)))
-    return [name for name in names if history.names.model(name) not in billed]
+    return {name for name in names if history.names.model(name) in billed}
+
+
+def _outcomes_until(declared: Sequence[Outcome], until: datetime) -> list[Outcome]:
+    """Each as it was last declared. Dropping one from the agent file must not erase the losses of months gone by."""
+    latest = {each.name: each for each in declared}.values()
+    lasting = (each for each in latest if each.retired_at is None or each.retired_at >= until)
+    return sorted(lasting, key=lambda each: (not each.is_primary, each.name))
 
 
 def _months(since: datetime, until: datetime) -> Iterator[tuple[datetime, datetime]]:

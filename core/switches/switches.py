@@ -163,7 +163,8 @@ async def redate_switch(session: Session, caller: Caller, uid: str, at: datetime
             "Duet made that switch, so its date is known.",
             "Dismiss it and add another.",
         )
-    switch.switched_at, switch.is_redated = _checked(at, switch.ended_at or now), True
+    switch.date(_checked(at, switch.ended_at or now), switch.took_over_at)
+    switch.is_redated = True
     return await _record(session, caller, switch, "redated", now)
 
 

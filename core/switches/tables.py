@@ -34,6 +34,8 @@ class Switch(AgentRow):
     from_model: Mapped[str]
     to_model: Mapped[str]
     switched_at: Mapped[datetime]
+    took_over_at: Mapped[datetime | None]
+    """For a detected one, when its model began to serve most of the traffic. That may be long after a first trial."""
     is_redated: Mapped[bool] = mapped_column(default=False)
     is_provisional: Mapped[bool] = mapped_column(default=False)
     ended_at: Mapped[datetime | None]
@@ -50,6 +52,17 @@ class Switch(AgentRow):
     alerted_at: Mapped[datetime | None]
     guard_is_over: Mapped[bool] = mapped_column(default=False)
     """The guard has nothing left to look at or to deliver, until something about the switch is changed."""
+
+    @property
+    def guarded_from(self) -> datetime:
+        return max(self.switched_at, self.took_over_at or self.switched_at)
+
+    def date(self, switched_at: datetime, took_over_at: datetime | None = None) -> None:
+        """Looks are counted from the window's start, so a later start has to begin them again."""
+        was = self.guarded_from
+        self.switched_at, self.took_over_at = switched_at, took_over_at
+        if self.guarded_from > was:
+            self.daily_look, self.early_looks, self.looked_at_size, self.guard_is_over = 0, 0, 0, False
 
 
 class GuardSetting(OfAgent):

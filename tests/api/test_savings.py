@@ -142,6 +142,15 @@ def test_outcomes_are_worth_their_amounts_and_a_gain_is_never_added(agent):
     assert "angry got significantly worse, but has no amount" in line["notes"][0]
 
 
+def test_an_outcome_that_is_dropped_keeps_its_losses_in_months_gone_by(agent):
+    agent.talk(agent.dear, 100, BEFORE, resolved=60)
+    agent.talk(agent.cheap, 100, SWITCHED, resolved=30)
+    agent.apply(outcomes=[{"name": "rated", "polarity": "good"}])
+    past, present = agent.lines()
+    assert past["net"] == "-57.00"
+    assert [each["rate"]["name"] for each in present["outcomes"]] == ["rated"]
+
+
 def test_conversations_that_are_still_open_cost_but_have_lost_nothing_yet(agent):
     now = datetime.now(UTC)
     agent.talk(agent.dear, 50, now - timedelta(days=1), resolved=50)

@@ -6,6 +6,8 @@ from aiohttp import web
 
 from duet_machines.core.chat.usage import Usage
 from duet_machines.core.conversations.values import ModelCall, Record
+from duet_machines.core.switches.guard import look_at_switches
+from duet_machines.core.switches.names import Names
 from duet_machines.plugins import Snapshot
 from support.product import case, eventually
 from support.provider import in_turn
@@ -125,6 +127,27 @@ class TestDetection:
         agent.talk("stray", 20, ago(days=4))
         assert [status for *_, status in moves(agent)] == ["superseded", "live"]
 
+    def test_a_burst_on_a_quiet_day_ends_nothing(self, agent):
+        agent.talk(agent.dear, 20, ago(days=9))
+        agent.talk(agent.cheap, 20, ago(days=8))
+        agent.talk("burst", 15, ago(days=6))
+        for days in (4, 3, 2):
+            agent.talk(agent.cheap, 100, ago(days=days))
+        assert [status for *_, status in moves(agent)] == ["live", "provisional"]
+        assert (
+            "the guard sends no alert"
+            in agent.team.command("switches", "show", agent.switches()[1]["uid"]).stdout
+        )
+
+    def test_going_back_without_saying_so_is_pointed_out(self, agent):
+        agent.talk(agent.dear, 20, ago(days=9))
+        agent.talk(agent.cheap, 40, ago(days=5))
+        (switch,) = agent.switches()
+        assert agent.team.json("switches", "show", switch["uid"])["warnings"] == []
+        agent.talk(agent.dear, 60, ago(days=2))
+        (warning,) = agent.team.json("switches", "show", switch["uid"])["warnings"]
+        assert warning.startswith("Only 40 of 100 conversations")
+
     def test_it_follows_the_step_that_was_costliest_though_the_switch_made_it_cheap(self, agent, model):
         def talk(name, router, answerer, days):
             steps = {"router": router, "answer": answerer}
@@ -174,6 +197,27 @@ class TestDetection:
         assert moves(agent) == [("a", "b", "superseded"), ("b", "a", "live")]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "are_one"),
+    [
+        ("command-r", "command-r-08-2024", True),
+        ("gemini-2.5-flash-preview-05-20", "gemini-2.5-flash-preview-09-2025", True),
+        ("gpt-4-1106-preview", "gpt-4-0125-preview", True),
+        ("gpt-4o ", "openai:gpt-4o", True),
+        ("claude-3-5-haiku-20241022", "us.anthropic.claude-3-5-haiku-20241022-v1:0", True),
+        ("anthropic.claude-3-5-sonnet-20240620-v1:0", "anthropic.claude-3-5-sonnet-20241022-v2:0", True),
+        ("llama3:8b", "qwen3:8b", False),
+        ("llama3:8b", "llama3:70b", False),
+        ("claude-sonnet-4", "claude-sonnet-4-5", False),
+        ("gpt-4.1", "gpt-4", False),
+        ("deepseek-v2", "deepseek-v3", False),
+        ("gpt-4o", "ft:gpt-4o:shop::a1", False),
+    ],
+)
+def test_which_names_are_of_one_model(first, second, are_one):
+    assert (len(Names({}).models([first, second])) == 1) is are_one
+
+
 def alerts_of(team):
     return team.ask("{ alerts(kind: OUTCOME_GUARD) { nodes { title text status } } }")["nodes"]
 
@@ -219,6 +263,38 @@ class TestGuard:
         team.json("switches", "guard", "--agent=Past", "--days=30")
         eventually(lambda: len(alerts_of(team)) > 1)
         assert sorted(each["title"][:4] for each in alerts_of(team)) == ["Loss", "Past"]
+
+    def test_a_trial_long_before_does_not_use_up_the_window(self, agent):
+        agent.talk(agent.dear, 200, ago(days=30), resolved=120)
+        agent.talk(agent.cheap, 1, ago(days=25), resolved=1)
+        agent.talk(agent.dear, 200, ago(days=20), resolved=120)
+        agent.talk(agent.cheap, 200, ago(days=2), resolved=40)
+        (alert,) = eventually(lambda: alerts_of(agent.team))
+        assert "resolved fell from 60.0% to 20.0%" in alert["title"]
+        assert "took over on" in agent.team.command("switches", "show", agent.switches()[0]["uid"]).stdout
+
+    def test_a_good_outcome_that_is_no_longer_sent_at_all_is_a_loss(self, agent):
+        agent.talk(agent.dear, 60, ago(days=9), resolved=60)
+        agent.talk(agent.dear, 40, ago(days=8))
+        agent.talk(agent.cheap, 100, ago(days=2))
+        (alert,) = eventually(lambda: alerts_of(agent.team))
+        assert "resolved fell from 60.0% to 0.0%" in alert["title"]
+        assert agent.json("savings")["net"] == "-117.00"
+
+    def test_a_later_date_begins_the_looks_again(self, dated):
+        start = dated.now
+        agent = Switching(dated.new_workspace(), lambda _, price: price)
+        dated.now = start + timedelta(days=14, hours=5)
+        agent.talk(agent.dear, 200, start - timedelta(days=5), resolved=120)
+        agent.talk(agent.dear, 200, start + timedelta(days=5), resolved=120)
+        uid = agent.json(
+            "switches", "add", "--from", agent.dear, "--to", agent.cheap, "--at", start.isoformat()
+        )["uid"]
+        dated.run(look_at_switches(dated.runtime))
+        agent.team.json("switches", "redate", uid, "--at", f"{start + timedelta(days=13):%Y-%m-%d %H:%M} UTC")
+        agent.talk(agent.cheap, 100, start + timedelta(days=13), resolved=20)
+        dated.run(look_at_switches(dated.runtime))
+        assert len(alerts_of(agent.team)) == 1
 
     @pytest.mark.parametrize("days", [0, 91])
     def test_its_days_are_from_1_to_90(self, agent, days):

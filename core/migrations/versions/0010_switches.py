@@ -83,6 +83,7 @@ def upgrade() -> None:
         sa.Column("from_model", sa.Text(), nullable=False),
         sa.Column("to_model", sa.Text(), nullable=False),
         sa.Column("switched_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("took_over_at", sa.DateTime(timezone=True), nullable=True),
         sa.Column("is_redated", sa.Boolean(), nullable=False),
         sa.Column("is_provisional", sa.Boolean(), nullable=False),
         sa.Column("ended_at", sa.DateTime(timezone=True), nullable=True),
