@@ -63,7 +63,10 @@ def _parts(status: dict[str, Any]) -> Iterator[RenderableType]:
     if status["stage"] in ("SPLIT", "FULL"):
         yield _limits(status)
     if status["stage"] == "FULL":
-        yield "Once you are content, `duetmachines rollout promote` makes the candidate the current model."
+        yield (
+            "Once you are content, `duetmachines rollout promote` makes a candidate of your own the current model. "
+            "One that the operator serves stays at full."
+        )
     elif obstacles := status["obstacles"]:
         yield f"It cannot advance yet, because of: {', '.join(words(each['subject']) for each in obstacles)}."
     else:

@@ -72,6 +72,8 @@ class Upstream:
             [Echo(secret) for secret in endpoint.secrets if len(secret) >= shortest]
             for shortest in (SHORTEST_HIDDEN_IN_ERRORS, SHORTEST_HIDDEN_IN_ANSWERS)
         )
+        if meter and self.url.raw_host:
+            self._in_errors.append(Echo(self.url.raw_host))
 
     def request_headers(self, given: dict[bytes, bytes]) -> dict[str, str]:
         passed = {

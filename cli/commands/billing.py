@@ -138,9 +138,7 @@ def verify(file: IO[bytes], sha256: str | None) -> None:
         else f"Its hash is not checked without --sha256. Compare this with the PDF's: {found.sha256}",
     ]
     if found.was_saved_again and not found.problems:
-        lines.append(
-            "The file was saved again with other spacing or encoding. The hash is of its content as issued."
-        )
+        lines.append("The file was saved again with other spacing or encoding, which the hash leaves out.")
     result = {
         "verified": not found.problems,
         "hash_matches": found.sha256 == sha256 if sha256 else None,

@@ -71,7 +71,12 @@ def _read_invoice_prices(
     for model, _, rates in (each.rpartition("=") for each in given):
         if not model:
             raise click.BadParameter("write it as gpt-4o=2.50,1.25,10, or as gpt-4o=off.")
-        prices.append({"model": model, "price": None if rates == OFF else read_price(context, option, rates)})
+        prices.append(
+            {
+                "model": model,
+                "price": None if rates.strip().lower() == OFF else read_price(context, option, rates),
+            }
+        )
     return prices
 
 
@@ -183,7 +188,8 @@ def set_plan(percentage: str | None, minimum: str | None, prices: list[Any], **g
     terms = {"ends": True} if percentage == OFF else {"percentage": percentage}
     billing = terms | {"monthlyMinimum": minimum, "invoicePrices": prices}
     plan = Client.from_environment().ask(document, given | {"billing": billing})
-    show(plan, *_describe(plan))
+    whose = given["workspace"] or "your own workspace (for another, give --workspace)"
+    show(plan, f"In force for {whose}.", *_describe(plan))
 
 
 def _describe(plan: dict[str, Any]) -> Iterator[str]:
@@ -196,7 +202,8 @@ def _describe(plan: dict[str, Any]) -> Iterator[str]:
         )
         yield f"The operator's models are billed at {percent(plan['percentage'])} of the billing price{minimum}."
     for price in plan["invoicePrices"]:
-        yield f"Invoice price of {price['enteredAt'][:10]} for {price['model']}: {describe_rates(price)}."
+        rates = f"{describe_rates(price)}, per million tokens"
+        yield f"Invoice price of {price['enteredAt'][:10]} for {price['model']}: {rates}."
 
 
 def _describe_request(asked: dict[str, Any]) -> str:

@@ -26,6 +26,8 @@ UNLIMITED: Limits = dict.fromkeys(Allowance)
 MAX_LIMIT = 10**9
 MAX_MINIMUM = Decimal(10**9)
 MAX_INVOICE_PRICES = 100
+# Invoices often give the price of one token, which would bill a millionth of what was meant.
+LEAST_INVOICE_PRICE = Decimal("0.001")
 
 
 class InvoicePrice(msgspec.Struct, frozen=True):
@@ -159,6 +161,11 @@ def _invoice_prices(
         model = checked_name(written, "a model")
         if price is not None:
             (rates,) = price.tiers
+            if max(rates.input, rates.output) < LEAST_INVOICE_PRICE:
+                raise invalid(
+                    f"The invoice price for {model} is below ${LEAST_INVOICE_PRICE}.",
+                    "Give it in dollars per million tokens.",
+                )
             prices[model] = InvoicePrice(rates.input, rates.cached_input, rates.output, now)
         elif prices.pop(model, None) is None:
             raise invalid(

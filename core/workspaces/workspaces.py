@@ -59,7 +59,7 @@ def caller_for(member: Member) -> Caller:
 async def get_workspace(session: Session, caller: Caller, uid: str | None = None) -> Workspace:
     if uid not in {None, caller.workspace_uid}:
         caller.require_operator("act on another workspace")
-    workspace = await session.get(Workspace, uid or caller.workspace_uid)
+    workspace = await session.get(Workspace, caller.workspace_uid if uid is None else uid)
     if workspace is None:
         raise Refusal(
             RefusalCode.NOT_FOUND, "No workspace has that uid.", "See `duetmachines workspaces list`."

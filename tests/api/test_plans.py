@@ -80,6 +80,10 @@ def test_a_request_can_be_withdrawn(duet, team, refused):
         ({"percentage": "40", "monthlyMinimum": "0.005"}, "whole cents"),
         ({"monthlyMinimum": "5"}, "Only a plan with inference billing"),
         ({"percentage": "40", "ends": True}, "no percentage"),
+        (
+            {"invoicePrices": [{"model": "m", "price": {"input": "0.0000025", "output": "0.00001"}}]},
+            "per million",
+        ),
         ({"invoicePrices": [{"model": "m", "price": None}]}, "no invoice price for m"),
         (
             {"invoicePrices": [{"model": "m", "price": {"input": "1", "cachedInput": "2", "output": "1"}}]},
@@ -111,3 +115,8 @@ def test_only_the_operator_sets_plans_or_sees_another_workspaces(duet, team, ref
     for field in (*named, "planQueue", "statements(allWorkspaces: true)"):
         with refused("FORBIDDEN"):
             team.ask(f"{{ {field} {{ __typename }} }}")
+
+
+def test_an_empty_workspace_is_not_taken_for_the_operators_own(duet):
+    refusal = duet.operator.json("plans", "set", "--workspace", "", "--percentage", "25", exits=3)
+    assert refusal["error"]["code"] == "NOT_FOUND"

@@ -3,6 +3,7 @@
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -10,6 +11,7 @@ from support.billing import OPERATORS_KEY, Billed, using
 from support.gateway import BREAK, DONE, ROLE, STOP, USAGE_EVENT, event, has, replies, streams
 from support.product import Enum, case, eventually
 from support.provider import completion, error, held_until
+from support.traffic import answer
 
 INVOICE = {"input": "2", "cachedInput": "1", "output": "8"}
 
@@ -222,3 +224,20 @@ class TestMetering:
         agent.serve().ask_many(["c", "d", "e"])
         agent.rows(5)
         assert agent.team.json("savings")["gross"] == "4.50"
+
+    def test_what_ran_on_the_same_model_elsewhere_keeps_its_list_price(self, agent):
+        for name, days in ((agent.current, 9), (agent.served, 5)):
+            started_at = (datetime.now(UTC) - timedelta(days=days)).isoformat()
+            reply = answer(model=name, prompt=1_000_000)
+            agent.send({"id": name, "started_at": started_at, "config": {"model": name}, "messages": [reply]})
+        before = agent.team.json("savings")["gross"]
+        agent.plan("40")
+        agent.choose()
+        assert before
+        assert agent.team.json("savings")["gross"] == before
+
+    def test_an_error_does_not_give_the_operators_host_away(self, agent):
+        agent.served_answers(replies(json.dumps({"error": {"message": f"Down at {agent.hosting.url}"}})))
+        agent.serve().ask()
+        assert "Down at" in (cause := agent.row()["failoverCause"])
+        assert "127.0.0.1" not in cause
