@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from litestar.connection import ASGIConnection
+from litestar.datastructures import Cookie
 
 from ..core.kit.runtime import Runtime
 from ..core.workspaces import credentials
@@ -29,13 +30,31 @@ def bearer(authorization: object) -> Presented | None:
 def presented_by(connection: ASGIConnection[Any, Any, Any, Any], runtime: Runtime) -> Presented | None:
     if key := bearer(connection.headers.get("authorization")):
         return key
-    # A browser also sends the cookie on behalf of pages at other ports of the same host.
+    secret = connection.cookies.get(SESSION_COOKIE)
+    return (
+        Presented(CredentialKind.SESSION, secret)
+        if secret and is_from_our_pages(connection, runtime)
+        else None
+    )
+
+
+def is_from_our_pages(connection: ASGIConnection[Any, Any, Any, Any], runtime: Runtime) -> bool:
+    """SameSite is not enough: a browser also sends the cookie on behalf of pages at other ports of the same host."""
     ours = {connection.headers.get("host"), urlsplit(runtime.settings.public_url).netloc}
     origin = connection.headers.get("origin")
-    secret = connection.cookies.get(SESSION_COOKIE)
-    if secret and (origin is None or origin.partition("://")[2] in ours):
-        return Presented(CredentialKind.SESSION, secret)
-    return None
+    return origin is None or origin.partition("://")[2] in ours
+
+
+def session_cookie(runtime: Runtime, secret: str | None) -> Cookie:
+    """With no secret, it clears the one that the browser has."""
+    return Cookie(
+        SESSION_COOKIE,
+        value=secret or "",
+        max_age=int(credentials.LIFETIMES[CredentialKind.SESSION].total_seconds()) if secret else 0,
+        httponly=True,
+        samesite="lax",
+        secure=runtime.settings.public_url.startswith("https:"),
+    )
 
 
 async def identify(runtime: Runtime, presented: Presented | None) -> Caller:

@@ -1,11 +1,11 @@
 """The built console: one page for all of its addresses, and the files which that page loads."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from litestar import MediaType, Request, Response, get
 from litestar.exceptions import NotFoundException
-from litestar.params import Parameter
+from litestar.params import FromPath
 
 BUILT = Path(__file__).parent / "built_console"
 MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -55,7 +55,7 @@ def page_or_not_found(request: Request[Any, Any, Any], error: NotFoundException)
 
 
 @get("/assets/{name:str}", sync_to_thread=True)
-def asset(request: Request[Any, Any, Any], name: Annotated[str, Parameter()]) -> Response[bytes]:
+def asset(request: Request[Any, Any, Any], name: FromPath[str]) -> Response[bytes]:
     files = {path.name: path for path in BUILT.glob("assets/*") if path.suffix in MEDIA_TYPES}
     if name not in files:
         raise NotFoundException

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
+from urllib.parse import urljoin
 
 from litestar import Controller, Request, Response
 from strawberry.litestar import make_graphql_controller
@@ -14,9 +15,9 @@ from ..core.conversations.protocols import Importers
 from ..core.kit.reading import Unreadable, decode_json
 from ..core.kit.refusals import Refusal, RefusalCode
 from ..core.kit.runtime import Runtime
-from ..schema.context import Transport
+from ..schema.context import Browser, Transport
 from ..schema.root import schema
-from .authentication import bearer, identify, presented_by
+from .authentication import bearer, identify, is_from_our_pages, presented_by, session_cookie
 
 
 def graphql_controller(
@@ -27,6 +28,8 @@ def graphql_controller(
         path="/graphql",
         allow_queries_via_get=False,
         subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
+        # A proxy may replace the Host that a WebSocket's origin is otherwise compared with.
+        allowed_origins=[urljoin(runtime.settings.public_url, "/")],
     )
 
     class GraphQL(base):  # type: ignore[misc]
@@ -43,7 +46,12 @@ def graphql_controller(
                         context["response"].status_code = 401
                     raise
 
-            context["duet"] = Transport(runtime, identify_or_mark, importers, channel_types)
+            def keep(secret: str | None) -> None:
+                context["response"].set_cookie(session_cookie(runtime, secret))
+
+            address = request.client.host if request.client else ""
+            browser = Browser(address, keep) if is_from_our_pages(request, runtime) else None
+            context["duet"] = Transport(runtime, identify_or_mark, importers, channel_types, browser)
             response: Response[Any] = await super().execute_request(request, context, root_value)
             return response
 

@@ -1,21 +1,19 @@
 """The plain routes: readiness, and following a sign-in link."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Any
 
 from litestar import Response, get
-from litestar.datastructures import Cookie
 from litestar.handlers import HTTPRouteHandler
-from litestar.params import Parameter
+from litestar.params import FromQuery
 from litestar.response import Redirect
 from sqlalchemy import literal, select
 
 from ..core.kit.refusals import Refusal
 from ..core.kit.runtime import Runtime
 from ..core.workspaces import credentials
-from ..core.workspaces.tables import CredentialKind
 from . import console
-from .authentication import SESSION_COOKIE
+from .authentication import session_cookie
 
 HEALTH_SECONDS = 3
 
@@ -38,19 +36,13 @@ def plain_routes(runtime: Runtime) -> list[HTTPRouteHandler]:
         )
 
     @get("/sign-in")
-    async def sign_in(token: Annotated[str, Parameter(query="token")] = "") -> Response[Any]:
+    async def sign_in(token: FromQuery[str] = "") -> Response[Any]:
         try:
             async with runtime.database.transaction() as session:
                 issued = await credentials.sign_in(session, token, runtime.clock())
         except Refusal:
             return console.page(401)
-        cookie = Cookie(
-            SESSION_COOKIE,
-            value=issued.secret,
-            max_age=int(credentials.LIFETIMES[CredentialKind.SESSION].total_seconds()),
-            httponly=True,
-            secure=runtime.settings.public_url.startswith("https:"),
-        )
+        cookie = session_cookie(runtime, issued.secret)
         return Redirect("/", cookies=[cookie], headers={"cache-control": "no-store"})
 
     return [healthz, sign_in]

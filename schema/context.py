@@ -22,6 +22,13 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Browser:
+    address: str
+    keep: Callable[[str | None], None]
+    """Puts a session's secret in its cookie, or clears that."""
+
+
 @dataclass
 class Transport:
     """What the API hands in under the key `duet`. Over a WebSocket it outlives many operations."""
@@ -30,6 +37,7 @@ class Transport:
     identify: Callable[[], Awaitable[Caller]]
     importers: Importers = field(default_factory=Importers)
     channel_types: Sequence[ChannelType] = ()
+    browser: Browser | None = None
 
 
 class Context:
@@ -37,7 +45,7 @@ class Context:
         self.runtime = transport.runtime
         self.connectors = transport.importers.connectors
         self.channel_types = transport.channel_types
-        self._identify = transport.identify
+        self._identify, self._browser = transport.identify, transport.browser
         self._identity: Caller | Exception
         self._loaders: dict[Hashable, DataLoader[str, Any]] = {}
 
@@ -56,6 +64,16 @@ class Context:
         if isinstance(self._identity, Exception):
             raise self._identity
         return self._identity
+
+    @property
+    def browser(self) -> Browser:
+        if self._browser is None:
+            raise Refusal(
+                RefusalCode.FORBIDDEN,
+                "Sessions are changed only by a POST from this server's own pages.",
+                "Use the console. If a proxy is in front of it, the operator must set DUET_PUBLIC_URL.",
+            )
+        return self._browser
 
     @property
     def now(self) -> datetime:

@@ -38,6 +38,7 @@ from . import (
     requests,
     rollouts,
     savings,
+    sessions,
     shortlists,
     spend,
     stress,
@@ -52,6 +53,7 @@ from .scalars import Count, CountScalar, DecimalScalar
 
 FEATURES = (
     workspaces,
+    sessions,
     catalog,
     model_lists,
     plans,

@@ -98,13 +98,20 @@ class NewApiKey:
 
 @strawberry.type(description="It signs one browser in, once.")
 class SignInLink:
-    url: str
+    url: str = strawberry.field(description="Fetching it spends it.")
+    invitation_url: str = strawberry.field(
+        description="The same link, for sending to someone. Only a click spends it."
+    )
     expires_at: datetime | None
 
     @classmethod
     def of(cls, info: Info, issued: credentials.Issued) -> Self:
-        url = credentials.sign_in_url(info.context.runtime.settings.public_url, issued)
-        return cls(url=url, expires_at=issued.credential.expires_at)
+        root = info.context.runtime.settings.public_url
+        return cls(
+            url=credentials.sign_in_url(root, issued),
+            invitation_url=credentials.invitation_url(root, issued),
+            expires_at=issued.credential.expires_at,
+        )
 
 
 @strawberry.type

@@ -109,16 +109,16 @@ async def revoke_api_key(session: Session, caller: Caller, uid: str, now: dateti
         key.revoked_at = now
         line = select(Credential.uid).where(Credential.parent_uid == key.uid).cte(recursive=True)
         line = line.union(select(Credential.uid).join(line, Credential.parent_uid == line.c.uid))
-        await _revoke(session, Credential.uid.in_(select(line.c.uid)), now)
+        await revoke_where(session, Credential.uid.in_(select(line.c.uid)), now)
         audit.record(session, caller, "api_key.revoked", key.uid, {"name": key.name}, now)
     return key
 
 
 async def revoke_all(session: Session, member: Member, now: datetime) -> None:
-    await _revoke(session, Credential.member_uid == member.uid, now)
+    await revoke_where(session, Credential.member_uid == member.uid, now)
 
 
-async def _revoke(session: Session, which: ColumnElement[bool], now: datetime) -> None:
+async def revoke_where(session: Session, which: ColumnElement[bool], now: datetime) -> None:
     revoking = update(Credential).where(which, Credential.revoked_at.is_(None)).values(revoked_at=now)
     await session.execute(revoking, execution_options={"synchronize_session": False})
 
@@ -145,6 +145,11 @@ async def create_sign_in_link(session: Session, caller: Caller, member_uid: str,
 
 def sign_in_url(public_url: str, link: Issued) -> str:
     return f"{public_url}/sign-in?token={link.secret}"
+
+
+def invitation_url(public_url: str, link: Issued) -> str:
+    """A chat's preview of this one spends nothing: a fragment is never sent, and the page waits for a click."""
+    return f"{public_url}/invitation#{link.secret}"
 
 
 async def sign_in(session: Session, link_secret: str, now: datetime) -> Issued:

@@ -35,6 +35,14 @@ class WorkspaceRow(Row):
     workspace_uid: Mapped[str] = mapped_column(ForeignKey("workspaces.uid"), sort_order=-1)
 
 
+class Account(Row):
+    """One password, for the members of several workspaces who have shown that they know it."""
+
+    __tablename__ = "accounts"
+
+    password_hash: Mapped[str]
+
+
 class Member(WorkspaceRow):
     __tablename__ = "members"
     __table_args__ = (
@@ -45,6 +53,7 @@ class Member(WorkspaceRow):
     role: Mapped[Role]
     is_operator: Mapped[bool]
     removed_at: Mapped[datetime | None]
+    account_uid: Mapped[str | None] = mapped_column(ForeignKey("accounts.uid"), index=True)
 
 
 class Credential(WorkspaceRow):
@@ -64,6 +73,8 @@ class Credential(WorkspaceRow):
     hint: Mapped[str]
     expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
+    account_uid: Mapped[str | None] = mapped_column(ForeignKey("accounts.uid"), index=True)
+    """For a session, the account whose password it was given. A link proves nothing about other workspaces."""
 
 
 class AuditEntry(WorkspaceRow):

@@ -155,6 +155,7 @@ NAMING_NONE = {
     "query": dict.fromkeys(
         [
             "viewer",
+            "account",
             "members",
             "apiKeys",
             "auditLog",
@@ -191,6 +192,12 @@ NAMING_NONE = {
         "setPlan": "judged: {conversations: 1}",
         "requestPlan": "inferenceBilling: true",
         "withdrawPlanRequest": "",
+        # A key can do none of these. Other workspaces are tried in test_sessions.py.
+        "signIn": 'email: "a@example.com", password: "wrong"',
+        "acceptSignInLink": 'token: "wrong"',
+        "setPassword": 'password: "long enough for one"',
+        "switchWorkspace": 'uid: "wsp_none"',
+        "signOut": "",
         "setModelServed": 'name: "m", isServed: true',
         "applyAgentFile": 'text: "{name: a, model: m, prompt: p}"',
         "createAgent": f'name: "a", configuration: {CONFIGURATION}',
