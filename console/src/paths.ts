@@ -4,6 +4,8 @@ const of = (agent: string, page: string) => `/agents/${agent}/${page}`;
 
 export const paths = {
   home: "/",
+  signIn: "/sign-in",
+  invitation: "/invitation",
   alerts: "/alerts",
   savings: "/savings",
   newAgent: "/agents/new",

@@ -5,6 +5,7 @@ import { usePages } from "../api/reading";
 import { paths } from "../paths";
 import { Select } from "../ui/fields";
 import logo from "./logo.svg";
+import { SignedInAs, WorkspaceSwitch } from "./Membership";
 import { applyTheme, chosenTheme } from "./theme";
 import { useViewer } from "./viewer";
 
@@ -50,6 +51,7 @@ export function Sidebar() {
           Menu
         </button>
       </div>
+      <WorkspaceSwitch />
       <nav aria-label="Workspace">
         {link("Home", paths.home)}
         {link("Savings", paths.savings)}
@@ -66,7 +68,7 @@ export function Sidebar() {
         {link("Settings", paths.members, "/settings")}
         {viewer.isOperator && link("Operator", paths.catalog, "/operator")}
       </nav>
-      <div className="foot stack tight">
+      <div className="foot stack">
         <Select
           label="Theme"
           defaultValue={chosenTheme()}
@@ -77,6 +79,7 @@ export function Sidebar() {
           ]}
           onChange={(event) => applyTheme(event.target.value)}
         />
+        <SignedInAs />
       </div>
     </header>
   );

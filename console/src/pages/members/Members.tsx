@@ -45,7 +45,7 @@ const LINK = graphql(`
   mutation CreateSignInLink($member: ID!) {
     createSignInLink(member: $member) {
       ... on SignInLink {
-        url
+        invitationUrl
       }
     }
   }
@@ -113,7 +113,7 @@ function useInvitation() {
           It signs {email} in once, within 7 days, and they can then choose a password. Duet does not email
           it.
         </p>
-        <Secret label="Sign-in link" text={link.url} />
+        <Secret label="Sign-in link" text={link.invitationUrl} />
       </>,
     );
   };
