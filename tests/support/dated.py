@@ -9,12 +9,12 @@ from datetime import UTC, datetime
 import uvicorn
 
 from duet_machines.api.app import create_app, with_gateway
-from duet_machines.core.conversations.protocols import Importers
 from duet_machines.core.kit.runtime import Runtime
 from duet_machines.core.kit.settings import Settings
 from duet_machines.core.workflows.first_start import prepare_operator
 from duet_machines.gateway.app import Gateway
 from duet_machines.jobs.writer import Writer
+from duet_machines.plugins.manager import load_importers
 
 from .product import Up, Workspace, eventually
 
@@ -46,7 +46,7 @@ class Dated:
         async with self.runtime.database.transaction() as session:
             self.operator = Workspace(self.url, (await prepare_operator(session, None, self.now)).api_key)
         gateway = Gateway(self.runtime, is_alone=False)
-        app = with_gateway(create_app(self.runtime, Importers(), []), gateway)
+        app = with_gateway(create_app(self.runtime, load_importers(), []), gateway)
         server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None))
         await gateway.start()
         await self.start_writer()

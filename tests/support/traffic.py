@@ -84,7 +84,7 @@ class Traffic:
 
     def send(self, *conversations):
         response = self.post("conversations", json=list(conversations))
-        assert (response.status_code, response.json()["rejected"]) == (200, []), response.text
+        assert (response.status_code, response.json().get("rejected")) == (200, []), response.text
 
     def upload(self, *items, source="test"):
         """Records and fragments, as a plugin would have read them. It says how many conversations changed."""
