@@ -7,6 +7,7 @@ from typing import Any
 
 from litestar import Litestar
 from litestar.exceptions import NotFoundException
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Importers
@@ -45,7 +46,10 @@ def create_app(runtime: Runtime, importers: Importers, channel_types: Sequence[C
     )
 
 
-def with_gateway(api: Litestar, gateway: Gateway) -> Any:
+def with_gateway(litestar: Any, gateway: Gateway) -> Any:
+    # Sign-in attempts are limited by address. Only a proxy on this machine is believed about whose they are.
+    api = ProxyHeadersMiddleware(litestar, trusted_hosts="127.0.0.1")
+
     async def app(scope: Any, receive: Any, send: Any) -> None:
         is_gateways = scope["type"] == "http" and gateway.serves(scope["path"])
         await (gateway(scope, receive, send) if is_gateways else api(scope, receive, send))

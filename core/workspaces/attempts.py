@@ -11,7 +11,7 @@ from .credentials import digest_of
 
 WINDOW_SECONDS = 15 * 60
 MOST_FOR_AN_EMAIL = 10
-# Behind a proxy everyone has one address, so this is set well above what honest slips add up to.
+# A whole office can have one address, so this is set well above what honest slips add up to.
 MOST_FROM_AN_ADDRESS = 100
 
 

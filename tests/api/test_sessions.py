@@ -136,6 +136,15 @@ def test_attempts_are_limited_even_when_they_come_at_once(team, email):
     assert Browser(team.url).do("signIn", email=email, password=PASSWORD) == "LIMIT_EXCEEDED"
 
 
+def test_behind_a_proxy_one_address_does_not_lock_the_others_out(team, email):
+    joined(team, email)
+    guesser, other = (Browser(team.url, **{"x-forwarded-for": f"192.0.2.{n}"}) for n in (1, 2))
+    for _ in range(100):
+        guesser.do("signIn", email=f"not-{email}", password="guess")
+    codes = [each.do("signIn", email=email, password=PASSWORD) for each in (guesser, other)]
+    assert codes == ["LIMIT_EXCEEDED", None]
+
+
 def test_signing_in_to_another_account_of_that_email_buys_no_guesses(duet, team, email):
     joined(team, email)
     joined(duet.new_workspace(), email, "the intruder's password")
