@@ -21,6 +21,7 @@ from .detection import new_switch
 from .following import detect_again
 from .guard import reopen_guards
 from .history import CHECK_LASTS, History, SwitchStatus, history_of, lock_switches
+from .names import read_names
 from .tables import Switch, SwitchOrigin
 
 EARLIEST = datetime(2020, 1, 1, tzinfo=UTC)
@@ -141,8 +142,8 @@ async def add_switch(
         (checked_name(from_model, "a model"), checked_name(to_model, "a model")),
         _checked(at or now, now),
     )
-    if models[0] == models[1]:
-        raise invalid("A switch is from one model to another.", "Name two.")
+    if len((await read_names(session)).models(models)) == 1:
+        raise invalid("Those are names of one model, and a switch is from one to another.", "Name two.")
     latest = next((each for each in reversed(history.standing) if each.switched_at <= at), None)
     if latest and latest.to_model == models[1] and not (latest.ended_at and latest.ended_at <= at):
         raise Refusal(

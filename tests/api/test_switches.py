@@ -190,6 +190,8 @@ class TestDetection:
         agent.talk("b", 1, ago(days=3))
         assert datetime.fromisoformat(agent.switches()[0]["switched_at"]) == corrected
         assert agent.json("switches", "add", "--from=a", "--to=b", exits=3)["error"]["code"] == "CONFLICT"
+        snapshot = agent.json("switches", "add", "--from=b", "--to=b-2024-08-06", exits=3)
+        assert "names of one model" in snapshot["error"]["message"]
         team.json("switches", "dismiss", uid)
         assert (moves(agent), agent.lines()) == ([("a", "b", "dismissed")], [])
         team.json("switches", "restore", uid)
