@@ -46,6 +46,7 @@ benchmarks: install
 	$(BIN)/python benchmarks/guard_statistics.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/savings_speed.py
 	$(BIN)/python benchmarks/closing_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/console_speed.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)
