@@ -66,6 +66,10 @@ class AlertDelivery:
         )
 
     @strawberry.field
+    async def alert(self, info: Info) -> "Alert":
+        return Alert.of(await info.context.load(owned_by_uid, self.alert_uid, tables.Alert))
+
+    @strawberry.field
     async def channel(self, info: Info) -> "AlertChannel":
         return AlertChannel.of(await info.context.load(owned_by_uid, self.channel_uid, tables.Channel))
 
@@ -206,6 +210,10 @@ class Query:
     @strawberry.field
     async def alert(self, info: Info, uid: ID) -> Alert:
         return Alert.of(await info.context.call(history.get_alert, uid))
+
+    @strawberry.field(description="A removed one too, for the log of its deliveries.")
+    async def alert_channel(self, info: Info, uid: ID) -> AlertChannel:
+        return AlertChannel.of(await info.context.call(channels.get_channel, uid))
 
     @strawberry.field
     async def alert_channels(self, info: Info) -> list[AlertChannel]:

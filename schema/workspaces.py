@@ -178,6 +178,10 @@ class Query:
     ) -> Connection[AuditEntry]:
         return connection(await info.context.call(audit.audit_log, Window(first, after)), AuditEntry.of)
 
+    @strawberry.field(description="The caller's own. Only the operator may name another.")
+    async def workspace(self, info: Info, uid: ID | None = None) -> Workspace:
+        return Workspace.of(await info.context.call(workspaces.get_workspace, uid))
+
     @strawberry.field(description="Every workspace on the server. For the operator.")
     async def workspaces(
         self, info: Info, first: int = FIRST, after: str | None = None

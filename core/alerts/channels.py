@@ -15,7 +15,7 @@ from ..kit.refusals import Refusal, RefusalCode, invalid, not_found, suggestion
 from ..kit.runtime import Runtime
 from ..kit.text import checked_name, tidy
 from ..workspaces import audit
-from ..workspaces.callers import Caller
+from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
 from .courier import mail_server_of
 from .dispatch import Destination, dispatch
@@ -64,6 +64,10 @@ def find_type(types: Sequence[ChannelType], name: str) -> ChannelType:
 async def channels(session: Session, caller: Caller) -> Sequence[Channel]:
     mine = select(Channel).where(Channel.workspace_uid == caller.workspace_uid, Channel.removed_at.is_(None))
     return (await session.scalars(mine.order_by(Channel.seq))).all()
+
+
+async def get_channel(session: Session, caller: Caller, uid: str) -> Channel:
+    return await owned(session, caller, Channel, uid, "channel")
 
 
 async def add_channel(

@@ -362,3 +362,13 @@ def test_the_commands_and_the_secrets_that_they_never_show(duet, team, provider_
         assert not any(secret in text for text in shown)
     team.json("channels", "remove", "webhook")
     assert [each["name"] for each in team.json("channels", "list")["channels"]] == ["email"]
+
+
+def test_one_channels_log_is_read_by_its_uid_even_after_its_removal(team, provider_host):
+    add_channel(team, "slack", Slack(provider_host).url)
+    test = team.mutate("testAlertChannel", "... on Alert { uid subjectUid }", channel="slack")
+    team.mutate("removeAlertChannel", channel="slack")
+    log = (
+        f'{{ alertChannel(uid: "{test["subjectUid"]}") {{ deliveries {{ nodes {{ alert {{ uid }} }} }} }} }}'
+    )
+    assert team.ask(log)["deliveries"]["nodes"] == [{"alert": {"uid": test["uid"]}}]

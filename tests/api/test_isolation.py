@@ -62,6 +62,7 @@ NAMING_A_ROW = {
         "statement": 'uid: "stm_none"',
         "alerts": 'agent: "<agent>"',
         "alert": 'uid: "<alert>"',
+        "alertChannel": 'uid: "<channel>"',
         "comparisonPreview": 'agent: "Own", configurations: ["<configuration>"]',
     },
     "mutation": {
@@ -159,6 +160,7 @@ NAMING_NONE = {
             "members",
             "apiKeys",
             "auditLog",
+            "workspace",
             "workspaces",
             "models",
             "listedModels",

@@ -120,3 +120,14 @@ def test_only_the_operator_sets_plans_or_sees_another_workspaces(duet, team, ref
 def test_an_empty_workspace_is_not_taken_for_the_operators_own(duet):
     refusal = duet.operator.json("plans", "set", "--workspace", "", "--percentage", "25", exits=3)
     assert refusal["error"]["code"] == "NOT_FOUND"
+
+
+def test_only_the_operator_looks_another_workspace_up(duet, team, refused):
+    named = f'{{ workspace(uid: "{team.uid}") {{ uid name }} }}'
+    assert (
+        duet.operator.ask(named)
+        == team.ask("{ workspace { uid name } }")
+        == {"uid": team.uid, "name": "Team"}
+    )
+    with refused("FORBIDDEN"):
+        duet.new_workspace().ask(named)
