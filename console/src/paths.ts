@@ -7,6 +7,7 @@ export const paths = {
   signIn: "/sign-in",
   invitation: "/invitation",
   alerts: "/alerts",
+  alert: (uid: string) => `/alerts/${uid}`,
   savings: "/savings",
   newAgent: "/agents/new",
 
@@ -49,4 +50,5 @@ export const paths = {
   providers: "/operator/providers",
   catalog: "/operator/catalog",
   plans: "/operator/plans",
+  workspacePlan: (uid: string) => `/operator/plans/${uid}`,
 };

@@ -1,5 +1,6 @@
 import { print } from "@0no-co/graphql.web";
 import { useInfiniteQuery, useQuery } from "@tanstack/react-query";
+import { useEffect } from "react";
 import { request, requestGranted, type Granted } from "./client";
 import type { Operation } from "./graphql";
 
@@ -80,4 +81,12 @@ export function usePages<Result, Variables extends { after?: string | null }, No
     more: hasNextPage ? () => fetchNextPage() : null,
     isFetchingMore: isFetchingNextPage,
   };
+}
+
+/** Every page of a list that is chosen from or looked up in. There is no data until the last is in. */
+export function useWhole<Node>({ data, error, refetch, more, isFetchingMore }: Pages<Node>): Read<Node[]> {
+  useEffect(() => {
+    if (!isFetchingMore && !error) more?.();
+  }, [more, isFetchingMore, error]);
+  return { data: more ? undefined : data, error, refetch };
 }
