@@ -17,10 +17,11 @@ from ..core.conversations.spend import Spend, spend_of
 from ..core.kit.clock import Clock
 from ..core.kit.database import Session
 from ..core.kit.paging import Window, page_of_list
-from ..core.replays.runs import cancel_run
+from ..core.replays.runs import cancel_run, sides_of
 from ..core.rollouts import rechecks
 from ..core.switches import switches
 from ..core.workspaces.callers import Caller, owned, owned_by_uid
+from .catalog import Model
 from .configurations import Configuration, ConfigurationResult
 from .context import Info, Unscoped
 from .coverage import Coverage, coverage_of_check
@@ -29,7 +30,7 @@ from .limits import HEAVY, PREVIEW
 from .paging import FIRST, Connection, connection
 from .refusals import Refusal, refusable
 from .replays import Test, load_test
-from .runs import Preview, PreviewResult, Run, Side, SideResult, run_fields, watch_run
+from .runs import Preview, PreviewResult, Run, Side, SideResult, model_of_side, run_fields, watch_run
 
 strawberry.enum(Verdict)
 strawberry.enum(
@@ -131,6 +132,18 @@ class Check(Run):
             return []
         return reasons.reasons_for(self.verdict, await self.report(info), len(self.left_out_uids))
 
+    @strawberry.field(description="`candidate.model`, without reading the replays. For lists.")
+    async def candidate_model(self, info: Info) -> Model | None:
+        _, candidate = await info.context.load(Unscoped(sides_of), self.uid)
+        return await model_of_side(info, candidate)
+
+    @strawberry.field(
+        description="The candidate ran another configuration than live did, such as a patched prompt."
+    )
+    async def changes_configuration(self, info: Info) -> bool:
+        live, candidate = await info.context.load(Unscoped(sides_of), self.uid)
+        return live.configuration_uid != candidate.configuration_uid
+
     @strawberry.field(metadata=HEAVY)
     async def live(self, info: Info) -> Side:
         return Side.of((await self.report(info)).sides[0])
@@ -193,6 +206,13 @@ class Query:
     @strawberry.field
     async def check(self, info: Info, uid: ID) -> Check:
         return Check.of(await info.context.call(owned, tables.Check, uid, "check"))
+
+    @strawberry.field(description="Of the whole workspace, the latest started first.")
+    async def checks(
+        self, info: Info, with_verdict: bool = False, first: int = FIRST, after: str | None = None
+    ) -> Connection[Check]:
+        page = await info.context.call(checks.workspace_checks, with_verdict, Window(first, after))
+        return connection(page, Check.of)
 
     @strawberry.field(description="Of `startCheck`.", metadata=PREVIEW)
     @refusable

@@ -92,18 +92,22 @@ class Side:
 
     @strawberry.field(description="Null for an endpoint agent. A rollout's own model has its upstream's uid.")
     async def model(self, info: Info) -> Model | None:
-        if self.row.own_model:
-            own = own_model_of(self.row.own_model)
-            named: dict[str, Any] = {"uid": ID(own.uid), "name": own.name, "served_as": own.name}
-            return Model(
-                **named,
-                created_at=self.row.created_at,
-                probed_at=None,
-                removed_at=None,
-                operator_served=False,
-                provider_uid=None,
-            )
-        return await load_model(info, self.row.model_uid)
+        return await model_of_side(info, self.row)
+
+
+async def model_of_side(info: Info, row: tables.Side) -> Model | None:
+    if row.own_model:
+        own = own_model_of(row.own_model)
+        named: dict[str, Any] = {"uid": ID(own.uid), "name": own.name, "served_as": own.name}
+        return Model(
+            **named,
+            created_at=row.created_at,
+            probed_at=None,
+            removed_at=None,
+            operator_served=False,
+            provider_uid=None,
+        )
+    return await load_model(info, row.model_uid)
 
 
 @strawberry.type(description="One test on one side.")

@@ -10,6 +10,7 @@ from ..agents.agents import add_configuration, definition_of, get_agent, get_con
 from ..agents.tables import Agent, AgentKind, Configuration
 from ..catalog.tables import Model
 from ..kit.database import Session, new_uid
+from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode, invalid
 from ..kit.runtime import Runtime
 from ..replays.runner import RunKind
@@ -30,6 +31,15 @@ from .verdict import FIRST_REPLAYS, MOST_REPLAYS, Pair, decide
 
 class CheckStarted(RunStarted, frozen=True):
     pass
+
+
+async def workspace_checks(
+    session: Session, caller: Caller, with_verdict: bool, window: Window
+) -> Page[Check]:
+    where = [Check.workspace_uid == caller.workspace_uid]
+    if with_verdict:
+        where.append(Check.verdict.is_not(None))
+    return await page(session, Check, *where, window=window, newest_first=True)
 
 
 async def configuration_to_check(session: Session, agent: Agent) -> Configuration:

@@ -28,6 +28,26 @@ def test_a_candidate_that_holds_passes_after_three_a_side(team, model, provider)
     assert (len(provider.calls[live]), len(provider.calls[candidate])) == (6, 6)
 
 
+def test_the_workspaces_checks_are_listed_across_its_agents(team, model):
+    released = threading.Event()
+    live, same, slow = model("Yes."), model("Yes."), model(held_until(released, "Yes."))
+    team.apply(live)
+    team.apply(live, name="Till")
+    team.check(same)
+    variant = team.apply(live, name="Till", prompt="Be brief.", variant=True)["configuration"]["uid"]
+    team.mutate("startCheck", agent="Till", model=slow, configuration=variant)
+
+    def listed(arguments):
+        fields = "agent { name } candidateModel { name } changesConfiguration"
+        found = team.ask(f"{{ checks({arguments}) {{ nodes {{ {fields} }} }} }}")["nodes"]
+        return [(c["agent"]["name"], c["candidateModel"]["name"], c["changesConfiguration"]) for c in found]
+
+    every, finished = listed("first: 5"), listed("withVerdict: true")
+    released.set()
+    assert every == [("Till", slow, True), ("Desk", same, False)]
+    assert finished == every[1:]
+
+
 def test_the_candidate_runs_the_live_prompt_tools_and_parameters(team, model, provider):
     live, candidate = model("Yes."), model("Yes.")
     team.apply(live, parameters={"seed": 7}, **TRACKING)

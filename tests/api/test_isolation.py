@@ -169,6 +169,7 @@ NAMING_NONE = {
             "usage",
             *("plan", "plans", "planRequest", "planQueue", "billing", "statements"),
             "agents",
+            "checks",
             "privacy",
             "connectors",
             "alertChannels",
@@ -336,7 +337,7 @@ def test_lists_hold_nothing_of_another_workspace(neighbours):
     _, outsider = neighbours
     lists = """{ agents { nodes { name } } members { totalCount } apiKeys { totalCount }
       alerts { nodes { facts { value } } } alertChannels { name }
-      savings { csv }
+      savings { csv } checks { nodes { agent { name } } }
       auditLog { nodes { details } } usage { simulated { reserved } reservations { totalCount } } }"""
     response = outsider.post(lists)
     data = response.json()["data"]
