@@ -98,6 +98,12 @@ class GatewayRequest(GatewayCall):
             **_figures(row),
         )
 
+    @strawberry.field(description="Of the stored conversation that has `conversationId`, if there is one.")
+    async def conversation_uid(self, info: Info) -> ID | None:
+        named = self.conversation_id
+        uid = named and await info.context.load(requests.conversation_uids, named, self.agent_uid)
+        return ID(uid) if uid else None
+
     @strawberry.field
     async def shadow(self, info: Info) -> ShadowCall | None:
         row = await info.context.load(requests.shadows_by_request, self.uid, self.agent_uid)

@@ -24,6 +24,7 @@ from .tariffs import Tariff
 MAX_TEXT_BYTES = MAX_ITEM_BYTES
 FORMAT = b"\x01"
 SALT_BYTES, NONCE_BYTES = 16, 12
+UID_SLACK_SECONDS = 3_600
 
 NOT_TEXT = "A message has a part that is not text."
 TOO_LARGE = f"Its text is larger than {MAX_TEXT_BYTES >> 20} MiB."
@@ -92,6 +93,11 @@ class Answers(msgspec.Struct):
 
 def new_request_uid() -> str:
     return f"req_{time_ns() // 1000:014x}{getrandbits(48):012x}"
+
+
+def request_uid_before(at: datetime) -> str:
+    """It sorts before the uid of every request from then on. A uid and its start are read apart, hence the slack."""
+    return f"req_{max(0, int(at.timestamp()) - UID_SLACK_SECONDS) * 1_000_000:014x}"
 
 
 class Packer:

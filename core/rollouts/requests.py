@@ -13,12 +13,14 @@ from ..agents.tables import Agent
 from ..conversations.browsing import within_time
 from ..conversations.intake import redactor_of
 from ..conversations.privacy import retention_by_agent
+from ..conversations.rows import among
+from ..conversations.tables import Conversation
 from ..kit.database import Session
 from ..kit.paging import Page, Window, not_a_cursor
 from ..kit.runtime import Runtime
 from ..kit.text import storable
 from ..workspaces.callers import Caller
-from .records import Answers
+from .records import Answers, request_uid_before
 from .tables import Arm, Request, RequestOutcome, ShadowCall
 
 BATCH = 5_000
@@ -72,6 +74,16 @@ async def shadows_by_request(
     return dict.fromkeys(uids) | {shadow.uid: shadow for shadow in found}
 
 
+async def conversation_uids(
+    session: Session, caller: Caller, ids: Sequence[str], agent_uid: str
+) -> dict[str, str | None]:
+    mine = (Agent.workspace_uid == caller.workspace_uid, Conversation.agent_uid == agent_uid)
+    found = await session.execute(
+        select(Conversation.id, Conversation.uid).join(Agent).where(*mine, among(Conversation.id, ids))
+    )
+    return dict.fromkeys(ids) | {row.id: row.uid for row in found}
+
+
 def answers_of(shadow: ShadowCall) -> Answers:
     return msgspec.json.decode(shadow.answers, type=Answers) if shadow.answers else Answers(None, None)
 
@@ -96,7 +108,8 @@ async def _conditions(
             == wanted.shadowed
         )
     if wanted.since:
-        where.append(Request.started_at >= wanted.since)
+        # The time has no index. The uid has, and keeps a count of recent requests from reading the whole log.
+        where += [Request.started_at >= wanted.since, Request.uid > request_uid_before(wanted.since)]
     if wanted.until:
         where.append(Request.started_at < wanted.until)
     return where

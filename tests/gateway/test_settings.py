@@ -132,8 +132,21 @@ def test_a_filter_by_time_takes_utc_and_refuses_a_year_out_of_range(gateway, ref
     gateway.ask()
     started = gateway.row()["startedAt"].removesuffix("+00:00")
     assert (gateway.total(since=started), gateway.total(until=started)) == (1, 0)
+    assert gateway.total(since="1900-01-01T00:00:00Z") == 1
     with refused("INVALID_INPUT"):
         gateway.total(since="0001-01-01T00:00:00+14:00")
+
+
+def test_a_request_leads_to_its_conversation_until_that_is_deleted(gateway):
+    def uids():
+        listed = f'{{ gatewayRequests(agent: "{gateway.uid}") {{ nodes {{ conversationUid }} }} }}'
+        return [row["conversationUid"] for row in gateway.team.ask(listed)["nodes"]]
+
+    gateway.ask(conversation="shop/7")
+    uid = gateway.conversation()["uid"]
+    assert uids() == [uid]
+    gateway.team.mutate("deleteConversation", uid=uid)
+    assert uids() == [None]
 
 
 @pytest.mark.parametrize(
