@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 from playwright.sync_api import expect
 
-from .product import ROOT
+from .product import ROOT, environment
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 AXE = ROOT / "console/node_modules/axe-core/axe.min.js"
@@ -26,6 +28,17 @@ def sign_in_url(team):
 def as_role(team, role):
     """The same workspace, with a key whose browser sessions have a lesser role."""
     return team.with_key(role)[0]
+
+
+def paste(text, folder, *, into=("bash", "-e"), **variables):
+    """Runs a snippet as it stands on a page, and gives what it printed."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    given = environment(PATH=path, no_proxy="127.0.0.1", **variables)
+    done = subprocess.run(
+        into, input=text, cwd=folder, env=given, capture_output=True, text=True, timeout=180
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 class Visitor:
@@ -78,6 +91,11 @@ class Visitor:
 
     def section(self, title):
         return self.page.get_by_role("region", name=title, exact=True)
+
+    def snippet(self, label, within=None):
+        return (
+            (within or self._front()).get_by_role("figure").filter(has_text=label).locator("pre").inner_text()
+        )
 
     def sees(self, text, within=None):
         expect(within or self.page.locator("body")).to_contain_text(text)
