@@ -1,0 +1,4 @@
+import type { Area } from "../../shell/routing";
+import { Requests } from "./Requests";
+
+export const area: Area = { agentPages: { "/rollout/requests": Requests } };
