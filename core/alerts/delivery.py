@@ -39,7 +39,9 @@ async def deliver(runtime: Runtime, types: Sequence[ChannelType], due: DeliveryD
         if obstacle := await _obstacle(session, alert, channel, member):
             _end(delivery, obstacle)
             return
-        notice = _notice(alert, await session.get_one(Workspace, alert.workspace_uid))
+        notice = _notice(
+            alert, await session.get_one(Workspace, alert.workspace_uid), runtime.settings.public_url
+        )
 
     courier, started = _courier(runtime, delivery, channel, member), monotonic()
     failure = await _attempt(find_type(types, channel.type), notice, courier)
@@ -92,7 +94,7 @@ async def _obstacle(session: Session, alert: Alert, channel: Channel, member: Me
     return None
 
 
-def _notice(alert: Alert, workspace: Workspace) -> Notice:
+def _notice(alert: Alert, workspace: Workspace, public_url: str) -> Notice:
     return Notice(
         uid=alert.uid,
         kind=alert.kind.value,
@@ -104,6 +106,7 @@ def _notice(alert: Alert, workspace: Workspace) -> Notice:
         agent_uid=alert.agent_uid,
         subject_uid=alert.subject_uid,
         raised_at=alert.created_at,
+        url=f"{public_url}/alerts/{alert.uid}",
     )
 
 

@@ -22,6 +22,8 @@ class Notice:
     agent_uid: str | None
     subject_uid: str | None
     raised_at: datetime
+    url: str = ""
+    """Its page in the console. This alone is Duet's own, and may be sent as a link."""
 
 
 @dataclass

@@ -59,9 +59,9 @@ def _message(notice: Notice, courier: Courier, server: MailServer, domain: str) 
     facts = "\n".join(f"{name}: {value}" for name, value in notice.facts.items())
     footer = (
         f"Duet · {notice.workspace_name} · {notice.uid}\n"
-        "Choose which alerts you get with `duetmachines alerts opt-in` and `opt-out`."
+        "Choose which alerts you get under Settings, Alert channels, or with `duetmachines alerts opt-out`."
     )
-    paragraphs = filter(None, (notice.title, notice.text, facts, footer))
+    paragraphs = filter(None, (notice.title, notice.text, facts, notice.url, footer))
     message.set_content("\n\n".join(paragraphs), cte="quoted-printable")
     return message
 

@@ -1,4 +1,4 @@
-"""Slack's incoming webhooks. Every block is plain text, in which nothing is a mention, a link or markup."""
+"""Slack's incoming webhooks. An alert's words are plain text, in which nothing is a mention, a link or markup."""
 
 import html
 import json
@@ -21,6 +21,7 @@ async def _send(notice: Notice, courier: Courier) -> None:
     for start in range(0, len(fields), FIELDS_A_SECTION):
         blocks.append({"type": "section", "fields": fields[start : start + FIELDS_A_SECTION]})
     footer = _plain(f"Duet · {notice.workspace_name} · {notice.uid}", MAX_FIELD)
+    link = {"type": "mrkdwn", "text": f"<{_escaped(notice.url, MAX_FIELD)}|Open in Duet>"}
     message = {
         # What a notification shows. Unlike the blocks, it is parsed unless told not to be.
         "text": _escaped(notice.title, MAX_SECTION),
@@ -28,7 +29,7 @@ async def _send(notice: Notice, courier: Courier) -> None:
         "parse": "none",
         "unfurl_links": False,
         "unfurl_media": False,
-        "blocks": [*blocks, {"type": "context", "elements": [footer]}],
+        "blocks": [*blocks, {"type": "context", "elements": [footer, link]}],
     }
     await courier.post(json.dumps(message, ensure_ascii=False).encode())
 

@@ -21,7 +21,8 @@ def _message(notice: Notice) -> dict[str, Any]:
         for name, value in notice.facts.items()
     )
     body.append(_paragraph(_run(f"Duet · {notice.workspace_name} · {notice.uid}", isSubtle=True)))
-    card = {"type": "AdaptiveCard", "version": "1.4", "body": body}
+    link = {"type": "Action.OpenUrl", "title": "Open in Duet", "url": notice.url}
+    card = {"type": "AdaptiveCard", "version": "1.4", "body": body, "actions": [link]}
     return {
         "type": "message",
         "attachments": [{"contentType": "application/vnd.microsoft.card.adaptive", "content": card}],

@@ -33,6 +33,7 @@ def _payload(notice: Notice) -> dict[str, Any]:
             "workspace_uid": notice.workspace_uid,
             "agent_uid": notice.agent_uid,
             "subject_uid": notice.subject_uid,
+            "url": notice.url,
         },
     }
 

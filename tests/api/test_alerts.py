@@ -88,6 +88,10 @@ def test_a_verdict_reaches_every_channel_and_outlives_its_agent(team, model, rec
     assert got["email"].message["Subject"] == f"[Duet] {title}"
     assert got["email"].recipients == ["owner@example.com"]
     assert (got["webhook"]["type"], data["subject_uid"]) == ("alert.verdict", check["uid"])
+    assert data["url"] == f"{team.url}/alerts/{data['uid']}"
+    assert got["teams"]["attachments"][0]["content"]["actions"][0]["url"] == data["url"]
+    assert got["slack"]["blocks"][-1]["elements"][-1]["text"] == f"<{data['url']}|Open in Duet>"
+    assert data["url"] in got["email"].message.get_content().splitlines()
     assert data["text"].splitlines() == check["reasons"]
     assert data["facts"]["Tests"] == "1 regressed, 1 held"
     assert data["facts"]["Replays passed on the candidate"] == "3 of 8"

@@ -85,7 +85,10 @@ class Slack(HttpReceiver):
                     parts, limit = [text], 150
                 case {"type": "section", "text": text}:
                     parts, limit = [text], 3000
-                case {"type": "section", "fields": parts} | {"type": "context", "elements": parts}:
+                case {"type": "section", "fields": parts}:
+                    limit = 2000
+                case {"type": "context", "elements": [*parts, {"type": "mrkdwn", "text": link}]}:
+                    assert re.fullmatch(r"<http://[\d.:]+/alerts/alr_\w+\|Open in Duet>", link)
                     limit = 2000
                 case _:
                     raise AssertionError(f"unknown block {block}")
