@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import replace
 from sqlalchemy import Text, cast, func, select
 
 from ..agents import agents
@@ -159,8 +160,10 @@ async def _sample(
     for row in await session.scalars(
         latest.where(func.array_position(Conversation.steps, cast(storable(step), Text)) > 0)
     ):
-        if own := [snapshot for snapshot in facts_of(row.facts).snapshots if snapshot.step == step]:
-            sample[row.uid] = own[-1]
+        facts = facts_of(row.facts)
+        if own := [snapshot for snapshot in facts.snapshots if snapshot.step == step]:
+            called = (call.model for call in reversed(facts.calls) if call.step == step and call.model)
+            sample[row.uid] = replace(own[-1], model=own[-1].model or next(called, None))
     # A call that was logged without its content must not hide those that have some.
     sample = {uid: each for uid, each in sample.items() if each.prompt or each.tools} or sample
     if not sample:

@@ -101,6 +101,11 @@ def test_what_the_traffic_lacks_is_named(traffic):
     assert adopt(traffic, "--model", "ours")["model_in_catalog"] is False
 
 
+def test_a_snapshot_without_a_model_takes_the_one_that_answered(traffic):
+    traffic.send(chat("Ann", {"role": "system", "content": "Be brief."}, "Hi", answer(model="ours")))
+    assert adopt(traffic)["model"] == "ours"
+
+
 def test_a_hosted_agent_gets_a_variant_and_stays_on_its_files_configuration(traffic):
     traffic.uid = traffic.team.apply("big")["agent"]["uid"]
     traffic.name, traffic.url = "Desk", f"{traffic.team.url}/api/agents/Desk"

@@ -155,8 +155,7 @@ function Traces({ agent }: { agent: string }) {
       <Snippet label="Take a file of traces to a verdict" text={tryTraces(agent)} />
       <small>
         It reads a message log, or an export from OpenTelemetry, LangSmith, Braintrust or Vapi, and asks
-        before it builds tests or checks a model. If it cannot tell which model the traces ran on, add{" "}
-        <code>--model</code> with its name.
+        before it builds tests or checks a model.
       </small>
     </div>
   );
