@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+import msgspec
 from sqlalchemy import select
 
 from ..chat.client import ChatClient
@@ -77,9 +78,10 @@ async def admit_model(runtime: Runtime, caller: Caller, request: ModelRequest, n
         await follow_published(session, model, published, now)
         history = (await price_histories(session, [model.uid]))[model.uid]
         own = price_at([entry for entry in history if entry.origin is PriceOrigin.OPERATOR], now)
+        details = {"name": name, "provider": provider.name, "probed": not request.skip_tool_probe}
         if request.price and not (own and own.price == request.price):
             await add_prices(session, model.uid, PriceOrigin.OPERATOR, {now: request.price})
-        details = {"name": name, "provider": provider.name, "probed": not request.skip_tool_probe}
+            details["price"] = msgspec.to_builtins(request.price.tiers)
         audit.record(session, caller, "model.updated" if current else "model.added", model.uid, details, now)
         return model
 

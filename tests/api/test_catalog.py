@@ -61,6 +61,8 @@ def test_a_published_price_applies_until_the_operator_sets_one_and_history_is_ke
         own = add(duet, name, price={"input": "0.0000001", "output": "3"}, **same)
     assert (own["uid"], own["listPrice"]["tiers"][0]["input"]) == (published["uid"], "0.0000001")
     assert own["priceHistory"] == [{"origin": "PUBLISHED"}, {"origin": "OPERATOR"}]
+    repeated, repriced = duet.operator.json("audit", "--limit", "2")["entries"]
+    assert ("price" in repeated["details"], repriced["details"]["price"][0]["output"]) == (False, "3")
 
 
 def test_the_same_name_at_another_url_is_another_model_with_no_inherited_price(duet, provider_host, name):
