@@ -48,13 +48,17 @@ class Comparison(Run):
     def results_url(self, info: Info) -> str:
         return f"{info.context.runtime.settings.public_url}/comparisons/{self.uid}"
 
-    @strawberry.field(metadata=HEAVY)
+    @strawberry.field(
+        description="`onlyNotPassed` gives those with a replay that failed or broke, "
+        "and then those with one that missed its point.",
+        metadata=HEAVY,
+    )
     async def tests(
-        self, info: Info, first: int = FIRST, after: str | None = None
+        self, info: Info, first: int = FIRST, after: str | None = None, only_not_passed: bool = False
     ) -> Connection[ComparedTest]:
-        return connection(
-            page_of_list((await self.report(info)).tests, Window(first, after)), ComparedTest.of
-        )
+        report = await self.report(info)
+        tests = report.not_passed if only_not_passed else report.tests
+        return connection(page_of_list(tests, Window(first, after)), ComparedTest.of)
 
 
 ComparisonResult = Annotated[Comparison | Refusal, strawberry.union("ComparisonResult")]

@@ -21,6 +21,8 @@ class AgentEndpoint:
     url: str
     contract: Contract
     model: str | None
+    concurrency: int | None = strawberry.field(description="Null is the default.")
+    timeout_seconds: int | None = strawberry.field(description="Null is the default.")
     has_key: bool
 
 
@@ -45,7 +47,12 @@ class Configuration:
         endpoint = None
         if at := definition.endpoint:
             endpoint = AgentEndpoint(
-                url=at.url, contract=at.contract, model=at.model, has_key=bool(row.sealed_key)
+                url=at.url,
+                contract=at.contract,
+                model=at.model,
+                concurrency=at.concurrency,
+                timeout_seconds=at.timeout_seconds,
+                has_key=bool(row.sealed_key),
             )
         return cls(
             uid=ID(row.uid),

@@ -26,6 +26,7 @@ strawberry.enum(Source, name="TurnSource")
 @strawberry.type(description="Never changes. Editing a test retires it and adds another of the same name.")
 class Test:
     uid: ID
+    agent_uid: ID
     name: str
     origin: TestOrigin
     definition: JSON = strawberry.field(description="In the shape of one of an agent file's `tests`.")
@@ -44,6 +45,7 @@ class Test:
     def of(cls, row: tables.Test) -> Self:
         return cls(
             uid=ID(row.uid),
+            agent_uid=ID(row.agent_uid),
             name=row.name,
             origin=row.origin,
             definition=JSON(row.definition),
@@ -112,6 +114,7 @@ class Turn:
 @strawberry.type
 class Replay:
     uid: ID
+    run_uid: ID
     side_uid: ID
     repeat: int = strawberry.field(description="Counts from 1 within a test and a side.")
     status: ReplayStatus
@@ -130,6 +133,7 @@ class Replay:
     def of(cls, row: tables.Replay) -> Self:
         return cls(
             uid=ID(row.uid),
+            run_uid=ID(row.run_uid),
             side_uid=ID(row.side_uid),
             repeat=row.repeat + 1,
             status=row.status,

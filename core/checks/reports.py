@@ -90,6 +90,14 @@ class Report:
         """For a check: live passed nothing, so nothing could have regressed."""
         return not self.sides[0].tally.passed
 
+    @property
+    def not_passed(self) -> list[TestResult]:
+        """Those that would stop a deploy come before those that only missed their point."""
+        return sorted(
+            (test for test in self.tests if any(side.replay_uid for side in test.sides)),
+            key=lambda test: not any(side.tally.failed or side.tally.broke for side in test.sides),
+        )
+
 
 async def reports_of(session: Session, run_uids: Sequence[str]) -> dict[str, Report]:
     sides = await sides_of(session, run_uids)

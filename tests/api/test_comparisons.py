@@ -21,6 +21,21 @@ def test_a_comparison_uses_one_per_test_configuration_and_repeat(team, model):
     assert comparison["reservation"] == {"reserved": 12, "used": 12, "interrupted": 0, "given_back": 0}
 
 
+def test_what_did_not_pass_is_listed_worst_first_and_a_replay_leads_back_to_its_run(team, model):
+    tests = [case("Missed", when={"says": "goodbye"}), case("Good"), case("Bad", expect=[{"says": "no"}])]
+    agent = team.apply(model("Yes."), tests)["agent"]["uid"]
+    uid = compare(team)["uid"]
+    listed = team.ask(
+        f'{{ comparison(uid: "{uid}") {{ tests(onlyNotPassed: true) {{ nodes {{ name sides {{ replayUid }} }} }} }} }}'
+    )["tests"]["nodes"]
+    assert [test["name"] for test in listed] == ["Bad", "Missed"]
+    replay = listed[0]["sides"][0]["replayUid"]
+    assert team.ask(f'{{ replay(uid: "{replay}") {{ runUid test {{ agentUid }} }} }}') == {
+        "runUid": uid,
+        "test": {"agentUid": agent},
+    }
+
+
 @pytest.mark.parametrize("arguments", [{"repeats": 0}, {"repeats": 6}, {"configurations": []}])
 def test_an_impossible_comparison_is_refused(team, model, refused, arguments):
     team.apply(model("Yes."))
@@ -74,6 +89,12 @@ def test_an_endpoint_agent_on_the_duet_contract_reports_its_own_tool_calls(team,
 def test_an_endpoint_at_a_private_address_is_refused_unless_the_operator_allowed_it(team, refused):
     with refused("INVALID_INPUT", "endpoint.url: .*--allow-host"):
         team.apply(endpoint=f"http://127.0.0.1:{closed_port()}/v1")
+
+
+def test_an_endpoints_limits_can_be_read_back(team, provider):
+    team.apply(endpoint={"url": provider.url, "concurrency": 2})
+    asked = '{ agent(agent: "Desk") { liveConfiguration { endpoint { concurrency timeoutSeconds } } } }'
+    assert team.ask(asked)["liveConfiguration"]["endpoint"] == {"concurrency": 2, "timeoutSeconds": None}
 
 
 def test_an_endpoints_key_does_not_follow_it_to_another_host(team, provider):
