@@ -1,0 +1,4 @@
+import type { Area } from "../../shell/routing";
+import { Configurations } from "./Configurations";
+
+export const area: Area = { agentPages: { "/configurations": Configurations } };
