@@ -99,6 +99,10 @@ class Check(Run):
         own = {name: getattr(row, name) for name in ("verdict", "continues_uid", "shortlist_uid", "evidence")}
         return cls(**run_fields(row), **own, left_out_uids=row.left_out_test_uids)
 
+    @strawberry.field(description="It passed, but live passed no replay, so nothing could have regressed.")
+    async def proves_nothing(self, info: Info) -> bool:
+        return self.verdict is Verdict.PASS and await info.context.load(Unscoped(checks.are_hollow), self.uid)
+
     @strawberry.field(description="Null for an ordinary check. It changes as each round is completed.")
     def decisive(self) -> Decisive | None:
         return Decisive.of(self.evidence) if self.evidence else None

@@ -148,6 +148,12 @@ class Switch:
             alert=Alert.of(alert) if alert else None,
         )
 
+    @strawberry.field(description="The guard's `alert`, without the work of its rates.", metadata=HEAVY)
+    async def guard_alert(self, info: Info) -> Alert | None:
+        async with info.context.runtime.database.transaction() as session:
+            alert = await guard.alert_of(session, self.row)
+        return Alert.of(alert) if alert else None
+
     @strawberry.field(description="Where the traffic says something other than this record.", metadata=HEAVY)
     async def warnings(self, info: Info) -> list[str]:
         history = await self.history(info)

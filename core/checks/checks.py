@@ -25,7 +25,7 @@ from .measures import by_test, tally
 from .preflight import require_ready
 from .proposals import Proposal, ProposedSide, begin, cast_of, propose, propose_side, tests_to_replay
 from .rounds import DecisiveCheckStarted
-from .tables import Check
+from .tables import Check, live_passed_a_test
 from .verdict import FIRST_REPLAYS, MOST_REPLAYS, Pair, decide
 
 
@@ -162,6 +162,12 @@ CHECK = RunKind(Check, cast_of, charged={*REACHED, ReplayStatus.BROKE}, conclude
 async def continuations_of(session: Session, uids: Sequence[str]) -> dict[str, str | None]:
     later = await session.scalars(select(Check).where(Check.continues_uid.in_(uids)).order_by(Check.seq))
     return dict.fromkeys(uids) | {str(check.continues_uid): check.uid for check in later}
+
+
+async def are_hollow(session: Session, uids: Sequence[str]) -> dict[str, bool]:
+    """What `Report.is_hollow` says, without reading the replays."""
+    sound = set(await session.scalars(select(Check.uid).where(Check.uid.in_(uids), live_passed_a_test())))
+    return {uid: uid not in sound for uid in uids}
 
 
 async def apply_as_configuration(

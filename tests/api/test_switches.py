@@ -80,6 +80,8 @@ class TestSwitchLive:
         team.apply(model("No."))
         refuses(stale, "no longer live")
         refuses(team.check(model("No.")), "proves nothing")
+        listed = team.ask("{ agents { nodes { checks { nodes { provesNothing } } } } }")["nodes"][0]["checks"]
+        assert [check["provesNothing"] for check in listed["nodes"]] == [True] + [False] * 5
 
     def test_later_edits_are_not_reverted_and_another_model_ends_it(self, team, model, refused):
         live, cheap = model("Yes."), model("Yes.")
@@ -231,6 +233,8 @@ class TestGuard:
         (alert,) = eventually(lambda: alerts_of(agent.team))
         assert alert["title"] == f"Support: resolved fell from 60.0% to 40.0% (p = 9.2e-05) on {agent.cheap}"
         assert f"For your coding agent: On {ago(days=2):%Y-%m-%d}" in alert["text"]
+        listed = agent.team.ask('{ switches(agent: "Support") { nodes { guardAlert { title } } } }')
+        assert listed["nodes"] == [{"guardAlert": {"title": alert["title"]}}]
         (switch,) = agent.switches()
         shown = agent.team.command("switches", "show", switch["uid"]).stdout
         assert (switch["status"], "is not delivered" in shown, "significantly worse" in shown) == (
