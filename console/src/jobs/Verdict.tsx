@@ -7,6 +7,7 @@ export const VERDICT = graphql(`
     uid
     status
     verdict
+    provesNothing
     decisive {
       marginPoints
     }
@@ -16,6 +17,7 @@ export const VERDICT = graphql(`
 /** A decisive verdict is never shown without its margin. */
 export function Verdict({ check }: { check: ResultOf<typeof VERDICT> }) {
   if (!check.verdict) return <Status value={check.status} />;
+  if (check.provesNothing) return <Badge tone="warn">Proves nothing</Badge>;
   return (
     <Badge tone={toneOf(check.verdict)}>
       {words(check.verdict)}
