@@ -8,6 +8,7 @@ from enum import StrEnum
 from sqlalchemy import select
 from sqlalchemy.orm import aliased
 
+from ..agents.agents import definition_of, live_configuration
 from ..agents.tables import Agent
 from ..catalog.models import IN_CATALOG
 from ..catalog.prices import price_at, price_histories
@@ -39,19 +40,22 @@ class Opportunity:
     spend: Spend
     candidates: list[Candidate]
     """Cheapest first."""
+    live: Candidate | None = None
+    """For some days after a switch, the live configuration's own model is cheaper than what was spent."""
 
     @property
     def next_step(self) -> tuple[NextAction, Candidate] | None:
-        passed = (
-            (NextAction.SWITCH, c) for c in self.candidates if c.check and c.check.verdict is Verdict.PASS
-        )
-        unchecked = ((NextAction.CHECK, c) for c in self.candidates if c.check is None)
+        cheaper = [c for c in self.candidates if not self.live or c.cost < self.live.cost]
+        passed = ((NextAction.SWITCH, c) for c in cheaper if c.check and c.check.verdict is Verdict.PASS)
+        unchecked = ((NextAction.CHECK, c) for c in cheaper if c.check is None)
         return next(passed, None) or next(unchecked, None)
 
     @property
     def why_no_step(self) -> str | None:
         if self.next_step:
             return None
+        if self.live:
+            return f"{self.live.model.name} is live already, and no cheaper model has passed or is left to check."
         if self.candidates:
             return "Every cheaper model in the catalog has been checked, and none passed."
         if not self.spend.followed.lines:
@@ -80,9 +84,9 @@ async def opportunity_of(session: Session, agent: Agent, now: datetime, days: in
         cost = followed.cost_at(listed.price) if listed else None
         if cost is not None and cost < followed.cost and current != {model.uid}:
             candidates.append(Candidate(model, cost, checks.get(model.uid)))
-    return Opportunity(
-        spend, sorted(candidates, key=lambda candidate: (candidate.cost, candidate.model.name))
-    )
+    candidates.sort(key=lambda candidate: (candidate.cost, candidate.model.name))
+    live = agent.live_configuration_uid and definition_of(await live_configuration(session, agent)).model
+    return Opportunity(spend, candidates, next((c for c in candidates if c.model.name == live), None))
 
 
 async def latest_checks(session: Session, agent: Agent) -> dict[str | None, Check]:

@@ -196,6 +196,10 @@ def test_from_projections_through_checks_to_the_one_next_step(traffic, add):
     team.mutate("adoptSnapshots", agent=traffic.uid)
     assert standing()[1] == ("check", "tiny")
 
+    team.mutate("adoptSnapshots", agent=traffic.uid, choices={"model": "tiny"})
+    spend = traffic.spend()
+    assert (spend["next_step"], spend["why_no_next_step"][:20]) == (None, "tiny is live already")
+
 
 def test_projections_follow_the_costliest_step_until_the_agent_names_one(traffic, add):
     add("tiny", "0.1,0.1,0.1")

@@ -39,10 +39,8 @@ export function NextStep({ spend }: { spend: Spend }) {
   }
   const { action, candidate } = spend.nextStep;
   const { name } = candidate.model;
-  // Only a hosted agent's configuration is sure to be what it runs. A warning puts a switch in doubt.
-  const running =
-    agent.kind === "HOSTED" ? agent.liveConfiguration?.model : !live?.warnings.length && live?.toModel;
-  if (name === running) {
+  // An agent that switched in its own code still has its old configuration here. A warning puts a switch in doubt.
+  if (agent.kind !== "HOSTED" && name === live?.toModel && !live.warnings.length) {
     return (
       <Lead title={`${name} is live already`} says="The last 30 days' spend still includes dearer models.">
         <Link className="button" href={modelsTab(agent.uid, "Savings")}>
