@@ -28,6 +28,7 @@ from .paging import FIRST, Connection, connection
 from .refusals import Refusal, refusable
 
 strawberry.enum(SwitchOrigin)
+strawberry.enum(guard.RevertBy)
 strawberry.enum(
     SwitchStatus,
     description="A detected switch is `PROVISIONAL` until its model serves most of the traffic, and counts for "
@@ -82,6 +83,7 @@ class OutcomeGuard:
 
 @strawberry.type
 class HowToRevert:
+    by: guard.RevertBy
     label: str
     text: str = strawberry.field(description="A command, or the words to give a coding agent.")
 
@@ -165,8 +167,8 @@ class Switch:
         if (history := await self.history(info)).status_of(self.row) is not SwitchStatus.LIVE:
             return None
         async with info.context.runtime.database.transaction() as session:
-            label, text = await guard.how_to_revert(session, history, self.row)
-        return HowToRevert(label=label, text=text)
+            by, text = await guard.how_to_revert(session, history, self.row)
+        return HowToRevert(by=by, label=by.label, text=text)
 
 
 @strawberry.type

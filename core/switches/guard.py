@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 
 import structlog
 from sqlalchemy import func, select, update
@@ -181,14 +182,28 @@ def describe_rate(rate: RateChange) -> str:
     )
 
 
-async def how_to_revert(session: Session, history: History, switch: Switch) -> tuple[str, str]:
-    """What it is, and the command or the words."""
+class RevertBy(StrEnum):
+    CONFIGURATION = "configuration"
+    ROLLBACK = "rollback"
+    CODE = "code"
+
+    @property
+    def label(self) -> str:
+        return {
+            RevertBy.CONFIGURATION: "Revert configuration",
+            RevertBy.ROLLBACK: "Roll it back",
+            RevertBy.CODE: "For your coding agent",
+        }[self]
+
+
+async def how_to_revert(session: Session, history: History, switch: Switch) -> tuple[RevertBy, str]:
+    """With the command or the words."""
     if switch.from_configuration_uid:
-        return "Revert configuration", f"duetmachines switches revert {switch.uid}"
+        return RevertBy.CONFIGURATION, f"duetmachines switches revert {switch.uid}"
     if await history.is_rolled_out(session, switch):
         move = f"duetmachines rollout move --agent {switch.agent_uid} --stage passthrough"
-        return "Roll it back", f"{move} --reason 'Outcome guard'"
-    return "For your coding agent", (
+        return RevertBy.ROLLBACK, f"{move} --reason 'Outcome guard'"
+    return RevertBy.CODE, (
         f"On {switch.switched_at:%Y-%m-%d} the agent “{history.agent.name}” was moved from the model "
         f"“{switch.from_model}” to “{switch.to_model}”. Find where that model is set in this code base or its "
         "settings, and put the earlier one back. Change nothing else."
@@ -197,7 +212,7 @@ async def how_to_revert(session: Session, history: History, switch: Switch) -> t
 
 async def _alert(session: Session, watch: Watch, losses: list[RateChange], now: datetime) -> None:
     switch, agent = watch.switch, watch.history.agent
-    label, remedy = await how_to_revert(session, watch.history, switch)
+    by, remedy = await how_to_revert(session, watch.history, switch)
     lines = [
         f"{describe_rate(rate)}: {rate.before.successes:,} of {rate.before.trials:,} before, "
         f"and {rate.after.successes:,} of {rate.after.trials:,} since."
@@ -209,7 +224,7 @@ async def _alert(session: Session, watch: Watch, losses: list[RateChange], now: 
         AlertKind.OUTCOME_GUARD,
         key=switch.uid,
         title=f"{clip(agent.name, 30)}: {describe_rate(losses[0])} on {clip(switch.to_model, 30)}",
-        text="\n".join([*lines, "Nothing has been reverted.", f"{label}: {remedy}"]),
+        text="\n".join([*lines, "Nothing has been reverted.", f"{by.label}: {remedy}"]),
         facts={
             "Agent": agent.name,
             "Switch": f"{switch.from_model} to {switch.to_model}, on {switch.switched_at:%Y-%m-%d}",

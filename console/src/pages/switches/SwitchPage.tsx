@@ -23,6 +23,7 @@ const READ = graphql(
         endedAt
         warnings
         howToRevert {
+          by
           label
           text
         }

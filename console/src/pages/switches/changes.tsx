@@ -36,9 +36,6 @@ const RESTORE = graphql(`
   }
 `);
 
-/** The server's label while the gateway serves the switch. A rollout that was promoted is undone in code. */
-const IS_ROLLED_OUT = "Roll it back";
-
 export function Corrections({ made: { uid, origin, status } }: { made: Summary }) {
   if (status === "DISMISSED") {
     return <ActionButton label="Restore" needs="ADMIN" onClick={() => act(RESTORE, { uid })} />;
@@ -67,9 +64,15 @@ export function Corrections({ made: { uid, origin, status } }: { made: Summary }
   );
 }
 
-export function Revert({ made, how }: { made: Summary; how: { label: string; text: string } }) {
+interface HowToRevert {
+  by: "CONFIGURATION" | "ROLLBACK" | "CODE";
+  label: string;
+  text: string;
+}
+
+export function Revert({ made, how }: { made: Summary; how: HowToRevert }) {
   const { uid, agent, fromModel } = made;
-  if (made.origin === "SWITCH_LIVE") {
+  if (how.by === "CONFIGURATION") {
     return (
       <Section title="Going back" about="Duet never reverts by itself.">
         <div>
@@ -85,7 +88,7 @@ export function Revert({ made, how }: { made: Summary; how: { label: string; tex
       </Section>
     );
   }
-  if (how.label === IS_ROLLED_OUT) {
+  if (how.by === "ROLLBACK") {
     return (
       <Section title="Going back" about="The gateway serves this switch. Rolling back ends it.">
         <div>
