@@ -20,6 +20,7 @@ from ..core.conversations.state import Facts, StoredSnapshot
 from ..core.findings import backlog, filters, findings
 from ..core.graders import review
 from ..core.kit.database import Session
+from ..core.kit.text import clip
 from ..core.workflows import deletion
 from ..core.workspaces.callers import Caller, owned_by_uid
 from .context import Info, Unscoped
@@ -31,6 +32,8 @@ from .paging import FIRST, Connection, connection
 from .refusals import Refusal, refusable
 from .replays import Tokens, ToolCall
 from .scalars import zoned
+
+OPENING_LENGTH = 200
 
 
 @strawberry.type
@@ -134,6 +137,14 @@ class Conversation:
             ConversationTurn.of(turn)
             for turn in await info.context.load(browsing.turns_by_conversation, self.uid)
         ]
+
+    @strawberry.field(
+        description=f"The customer's first words, cut to {OPENING_LENGTH} characters.", metadata=HEAVY
+    )
+    async def opening(self, info: Info) -> str | None:
+        turns = await info.context.load(browsing.turns_by_conversation, self.uid)
+        said = (turn.text for turn in turns if turn.role == "user" and turn.text.strip())
+        return next((clip(text, OPENING_LENGTH) for text in said), None)
 
     @strawberry.field
     async def model_calls(self, info: Info) -> list[ModelCall]:

@@ -261,3 +261,14 @@ def test_a_mapping_reads_outcomes_from_stored_conversations_and_new_ones(traffic
 def test_only_a_declared_outcome_can_be_mapped(traffic, refused):
     with refused("INVALID_INPUT", "declares no outcome"):
         traffic.team.mutate("mapOutcome", agent=traffic.uid, outcome="happy", rule={"field": "x"})
+
+
+def test_a_conversations_opening_is_the_customers_first_words_on_one_short_line(traffic):
+    traffic.send(
+        chat("greeted", answer("Welcome."), " ", "Where is\nmy order?", answer(), "Thanks"),
+        chat("long", "word " * 100, answer()),
+        {"id": "bare", "outcomes": {"resolved": True}},
+    )
+    found = traffic.team.ask(f'{{ conversations(agent: "{traffic.uid}") {{ nodes {{ id opening }} }} }}')
+    openings = {each["id"]: each["opening"] for each in found["nodes"]}
+    assert openings == {"greeted": "Where is my order?", "long": "word " * 39 + "word…", "bare": None}
