@@ -33,16 +33,16 @@ class DataFolder:
 
     def secret(self, name: str) -> str:
         if not (self.path / name).exists():
-            self._write_private(name, secrets.token_hex(32))
+            self.write_private(name, secrets.token_hex(32))
         return (self.path / name).read_text().strip()
 
     def store_credentials(self, url: str, api_key: str) -> None:
-        self._write_private("credentials.json", json.dumps({"url": url, "api_key": api_key}))
+        self.write_private("credentials.json", json.dumps({"url": url, "api_key": api_key}))
 
     def share_settings(self, settings: Mapping[str, str]) -> None:
-        self._write_private(SHARED_SETTINGS, json.dumps(settings))
+        self.write_private(SHARED_SETTINGS, json.dumps(settings))
 
-    def _write_private(self, name: str, text: str) -> None:
+    def write_private(self, name: str, text: str) -> None:
         """Whole or not at all, and never readable by others, not even for a moment."""
         with tempfile.NamedTemporaryFile("w", dir=self.path, prefix=f".{name}.", delete=False) as draft:
             draft.write(text + "\n")

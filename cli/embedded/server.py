@@ -1,7 +1,7 @@
 """The whole product on one machine: its stores, the API, the writer and the workers."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,7 +18,7 @@ from ...core.migrations.migrate import migrate
 from ...core.workflows.first_start import OperatorAccess, prepare_operator
 from ...core.workspaces.credentials import sign_in_url
 from ..duetmachines import Client, Failure, Unreachable, stored_credentials
-from .folder import hold_folder
+from .folder import DataFolder, hold_folder
 from .processes import Child, stop, supervise
 from .programs import fetch_fonts
 from .services import given_environment, listen, read_settings, start_service
@@ -27,6 +27,10 @@ from .stores import run_postgres, run_valkey
 HOST = "127.0.0.1"
 # The first takes no bulk work, so someone at a terminal never waits behind it.
 WORKER_QUEUES = ([Queue.INTERACTIVE], list(Queue))
+
+# It has the migrated stores to itself, before any service starts. It is given the operator's key, if one is held, and
+# returns the one to go on with.
+Prelude = Callable[[DataFolder, Settings, str | None], str | None]
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,9 @@ class Server:
 
 
 @contextmanager
-def serve(path: Path, port: int, allow_hosts: Sequence[str] = ()) -> Iterator[Server]:
+def serve(
+    path: Path, port: int, allow_hosts: Sequence[str] = (), prelude: Prelude | None = None
+) -> Iterator[Server]:
     """Call it from the main thread, since children are tied to the life of the thread that starts them."""
     with ExitStack() as stack:
         folder = stack.enter_context(hold_folder(path))
@@ -65,6 +71,9 @@ def serve(path: Path, port: int, allow_hosts: Sequence[str] = ()) -> Iterator[Se
 
         settings = read_settings(environment)
         _, held_key = stored_credentials(folder.path) or (None, None)
+        asyncio.run(_migrate(settings))
+        if prelude:
+            held_key = prelude(folder, settings, held_key)
         access = asyncio.run(_prepare(settings, held_key))
         folder.share_settings(shared)
 
@@ -89,7 +98,7 @@ def serve(path: Path, port: int, allow_hosts: Sequence[str] = ()) -> Iterator[Se
         yield Server(folder.path, client, link, [*stores, *services])
 
 
-async def _prepare(settings: Settings, held_key: str | None) -> OperatorAccess:
+async def _migrate(settings: Settings) -> None:
     with _blaming("DUET_REDIS_URL"):
         runtime = Runtime(settings)
     try:
@@ -98,10 +107,17 @@ async def _prepare(settings: Settings, held_key: str | None) -> OperatorAccess:
         with _blaming("DUET_DATABASE_URL"):
             await (await runtime.database.connect()).close()
         await migrate(runtime.database)
-        async with runtime.database.transaction() as session:
-            return await prepare_operator(session, held_key, runtime.clock())
     except Refusal as refusal:
         raise Failure(refusal.code, refusal.message, refusal.remedy) from None
+    finally:
+        await runtime.close()
+
+
+async def _prepare(settings: Settings, held_key: str | None) -> OperatorAccess:
+    runtime = Runtime(settings)
+    try:
+        async with runtime.database.transaction() as session:
+            return await prepare_operator(session, held_key, runtime.clock())
     finally:
         await runtime.close()
 
