@@ -1,1 +1,1 @@
-"""The demo: a sample agent, scripted stand-in models and a tour of both verdicts."""
+"""The demo: a made-up bike hire shop, scripted stand-in models, and the shop's story told through the real product."""

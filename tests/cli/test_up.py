@@ -96,19 +96,3 @@ def test_a_wrong_setting_is_named_and_not_quoted(folder, stores, migrated_url, v
 
 def test_given_urls_mean_no_embedded_stores(duet):
     assert (len(duet.children()), (duet.folder / "postgres").exists()) == (4, False)
-
-
-def test_the_demo_passes_one_stand_in_fails_the_other_and_stays_up(folder):
-    with up(folder, subcommand="demo") as demo:
-        verdicts = {check["candidate"]["model"]["name"]: check["verdict"] for check in demo.facts["checks"]}
-        assert verdicts == {"stand-in-careful": "pass", "stand-in-careless": "regressed"}
-        assert demo.operator.json("run", "--agent", "Bike hire desk")["passed"] == 5
-
-
-def test_the_demo_on_models_at_a_url(folder, provider):
-    provider.scripts |= {"big: one": "It is $18 and we open at 8.", "small": "Pardon?"}
-    with up(
-        folder, "--base-url", provider.url, "--model", "big: one", "--candidate", "small", subcommand="demo"
-    ) as demo:
-        (check,) = demo.facts["checks"]
-    assert (check["verdict"], check["live"]["model"]["name"]) == ("regressed", "big: one")
