@@ -15,7 +15,7 @@ from ..core.kit.outbox import Queue
 from ..core.kit.runtime import Runtime
 from ..core.kit.settings import Settings
 from ..core.releases.alerts import announce_shutdowns
-from ..core.rollouts.limits import look_at_limits
+from ..core.rollouts.limits import look_at_limits, look_for_stale_data
 from ..core.rollouts.recounting import recount_splits
 from ..core.rollouts.served_candidates import follow_terms
 from ..core.switches.following import follow_all
@@ -30,6 +30,7 @@ class Look:
     every_seconds: float
     queue: Queue
     """The workers that take this queue are the ones that look."""
+    waits_first: bool = False
 
 
 def schedule(settings: Settings) -> list[Look]:
@@ -37,6 +38,8 @@ def schedule(settings: Settings) -> list[Look]:
         Look(wake_due, 1, Queue.BULK),
         Look(recount_splits, 0.5, Queue.BULK),
         Look(look_at_limits, settings.limit_seconds, Queue.INTERACTIVE),
+        # After any stop the counts are stale, for the moment that it takes other processes to catch up.
+        Look(look_for_stale_data, settings.limit_seconds, Queue.INTERACTIVE, waits_first=True),
         Look(follow_terms, settings.limit_seconds, Queue.INTERACTIVE),
         Look(close_months, 60, Queue.BULK),
         Look(follow_all, 5, Queue.BULK),
@@ -49,6 +52,8 @@ def schedule(settings: Settings) -> list[Look]:
 
 
 async def repeat(runtime: Runtime, look: Look) -> None:
+    if look.waits_first:
+        await asyncio.sleep(look.every_seconds)
     while True:
         began = monotonic()
         try:

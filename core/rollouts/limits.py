@@ -30,17 +30,23 @@ log = structlog.get_logger()
 
 async def look_at_limits(runtime: Runtime) -> None:
     """Any number of workers may do this at once. The evidence allows for any number of looks, and one acts."""
-    async with runtime.database.transaction() as session:
-        rollouts = (await session.scalars(select(Rollout).where(Rollout.stage != Stage.PASSTHROUGH))).all()
-    for rollout in rollouts:
+    for rollout in await _under_way(runtime):
         try:
             if breach := await find_breach(runtime, rollout):
                 async with runtime.database.transaction() as session:
                     await _roll_back(session, rollout, breach, runtime.clock())
-            else:
-                await _alert_if_stale(runtime, rollout)
         except Exception:
             log.exception("a rollout's limits could not be read", agent=rollout.agent_uid)
+
+
+async def look_for_stale_data(runtime: Runtime) -> None:
+    for rollout in await _under_way(runtime):
+        await _alert_if_stale(runtime, rollout)
+
+
+async def _under_way(runtime: Runtime) -> Sequence[Rollout]:
+    async with runtime.database.transaction() as session:
+        return (await session.scalars(select(Rollout).where(Rollout.stage != Stage.PASSTHROUGH))).all()
 
 
 async def find_breach(runtime: Runtime, rollout: Rollout) -> str | None:

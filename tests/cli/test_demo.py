@@ -121,8 +121,7 @@ def test_the_demo_passes_one_stand_in_fails_the_other_and_tells_its_story_once(s
         assert {test["origin"] for test in desk["tests"]["nodes"]} == {"FILE", "COVERAGE", "FINDING"}
         assert any(all(category["labels"].values()) for category in desk["categories"])
         alerts = team.ask("{ alerts { nodes { kind status } } }")["nodes"]
-        # A split's count is stale after any stop, and one worker may notice before another has caught up.
-        assert {(each["kind"], each["status"]) for each in alerts if each["kind"] != "STALE_DATA"} == {
+        assert {(each["kind"], each["status"]) for each in alerts} == {
             ("VERDICT", "DELIVERED"),
             ("ROLLBACK", "DELIVERED"),
         }
