@@ -39,10 +39,11 @@ COLUMNS = "SELECT column_name FROM information_schema.columns WHERE table_name =
 # Two frames, so that a part which only starts to load once another has arrived is seen.
 WHEN_USABLE = """async () => {
   const frame = () => new Promise(requestAnimationFrame);
-  for (let calm = 0; calm < 2; await frame())
+  for (let calm = 0; calm < 2 && performance.now() < 10_000; await frame())
     calm = document.querySelector("main h1") && !document.querySelector(".loading") ? calm + 1 : 0;
   return performance.now();
 }"""
+FAILED = re.compile("^(Try again|Go to Home)$")
 LINKS = """() => [...document.querySelectorAll("a[href^='/']:not([download])")].map(link => link.pathname)"""
 
 
@@ -80,7 +81,7 @@ def time_pages(page: Page, agent: str) -> Iterator[tuple[str, list[float]]]:
         for _ in range(LOADS):
             page.goto(path, wait_until="commit")
             times.append(page.evaluate(WHEN_USABLE))
-        if page.get_by_role("alert").count() or "Not found" in page.title():
+        if page.get_by_role("main").get_by_text(FAILED).count():
             raise SystemExit(f"{path} did not load: {page.get_by_role('main').inner_text()}")
         yield kind_of(path), times
         for link in page.evaluate(LINKS):

@@ -24,6 +24,7 @@ const MEASURED: Record<string, string> = {
 const PAGES: [command: string, name: string, path: (agent: string) => string][] = [
   ["duetmachines graders", "Open Graders", paths.graders],
   ["duetmachines conversations", "Open Traffic", paths.traffic],
+  ["duetmachines rollout set --outcome", "Declare one in Setup", paths.agentSettings],
   ["duetmachines gateway requests", "Open Requests", paths.requests],
 ];
 
