@@ -44,7 +44,8 @@ WHEN_USABLE = """async () => {
   return performance.now();
 }"""
 FAILED = re.compile("^(Try again|Go to Home)$")
-LINKS = """() => [...document.querySelectorAll("a[href^='/']:not([download])")].map(link => link.pathname)"""
+LINKS = """() => [...document.querySelectorAll("a[href^='/']:not([download])")]
+  .map(link => link.pathname + link.search)"""
 
 
 async def multiply(url: str, agent: str) -> None:
@@ -92,7 +93,8 @@ def time_pages(page: Page, agent: str) -> Iterator[tuple[str, list[float]]]:
 
 
 def kind_of(path: str) -> str:
-    return re.sub(r"\b([a-z]{3})_\w+", r"\1_…", path)
+    """Without its uids, and the values in its query."""
+    return re.sub(r"(\b[a-z]{3}_|=)[^/?&]+", r"\1…", path)
 
 
 def main() -> int:

@@ -108,7 +108,7 @@ function Gates({ agent }: { agent: string }) {
   const passing = gates.filter(({ status }) => status === "PASS").length;
   return (
     <Badge tone={passing === gates.length ? "good" : "plain"}>
-      {passing} of {gates.length} gates pass
+      {passing} of {gates.length} gates pass{passing < gates.length && " so far"}
     </Badge>
   );
 }

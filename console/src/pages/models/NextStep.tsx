@@ -1,5 +1,7 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { graphql } from "../../api/graphql";
+import { useRead } from "../../api/reading";
 import { Verdict } from "../../jobs/Verdict";
 import { paths } from "../../paths";
 import { useAgent } from "../../shell/AgentFrame";
@@ -11,10 +13,36 @@ import { useLiveSwitch } from "../switches/liveSwitch";
 import { modelsTab } from "./ModelsPage";
 import { hasTraffic, type Candidate, type Spend } from "./spend";
 
+const ROLLOUT = graphql(`
+  query NextStepRollout($agent: String!) {
+    agent(agent: $agent) {
+      rollout {
+        stage
+        candidate {
+          model
+        }
+      }
+    }
+  }
+`);
+
 export function NextStep({ spend }: { spend: Spend }) {
   const agent = useAgent();
+  const rollout = useRead(ROLLOUT, { agent: agent.uid }).data?.agent.rollout;
   const { live } = useLiveSwitch();
   const isEndpoint = agent.kind === "ENDPOINT";
+  if (rollout?.candidate && (rollout.stage === "SHADOW" || rollout.stage === "SPLIT")) {
+    return (
+      <Lead
+        title={`Finish rolling out ${rollout.candidate.model}`}
+        says={`It is in ${rollout.stage.toLowerCase()}, where live gates say whether it may go further.`}
+      >
+        <Link className="button primary" href={paths.rollout(agent.uid)}>
+          Open Rollout
+        </Link>
+      </Lead>
+    );
+  }
   if (!hasTraffic(spend)) {
     const canCheck = !isEndpoint && agent.liveConfiguration;
     return (

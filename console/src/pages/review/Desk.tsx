@@ -89,7 +89,7 @@ export function Desk({ category, where }: { category: string | null; where: Wher
   }
   return (
     <div ref={desk} className="stack">
-      <div className="review-bar stack tight">
+      <div className="review-bar stack">
         <div className="row">
           {key("p", "Pass", current, "good")}
           {key("f", "Fail", current, "bad")}

@@ -50,8 +50,8 @@ export function Gates({ status, isLive }: { status: RolloutStatus; isLive: boole
           <span>The candidate's 95% interval</span>
         </div>
         <ul>
-          {status.gates.map((gate) => (
-            <GateRow key={gate.name} gate={gate} />
+          {status.gates.map((gate, at, gates) => (
+            <GateRow key={gate.name} gate={gate} fix={gate.fix === gates[at - 1]?.fix ? null : gate.fix} />
           ))}
         </ul>
       </div>
@@ -74,9 +74,10 @@ export function Gates({ status, isLive }: { status: RolloutStatus; isLive: boole
   );
 }
 
-function GateRow({ gate }: { gate: Gate }) {
+/** Gates often wait for one thing, so a fix that the row above gives is left out. */
+function GateRow({ gate, fix }: { gate: Gate; fix: string | null }) {
   const agent = useAgent();
-  const [, name, path] = PAGES.find(([command]) => gate.fix?.includes(command)) ?? [];
+  const [, name, path] = PAGES.find(([command]) => fix?.includes(command)) ?? [];
   return (
     <li className={`gate ${toneOf(gate.status)}`} aria-label={words(gate.name)}>
       <div className="gate-name">
@@ -99,7 +100,7 @@ function GateRow({ gate }: { gate: Gate }) {
         {gate.status === "WAITING" ? <Badge>Waiting</Badge> : <Status value={gate.status} />}
       </div>
       <p className="gate-reason">
-        <Prose text={gate.reason} /> {gate.fix && <Prose text={gate.fix} />}{" "}
+        <Prose text={gate.reason} /> {fix && <Prose text={fix} />}{" "}
         {path && <Link href={path(agent.uid)}>{name}</Link>}
       </p>
     </li>

@@ -127,7 +127,7 @@ function List({ rows }: { rows: Row[] }) {
         {
           head: "Conversation",
           cell: (row) => (
-            <>
+            <div className="traffic-opening">
               <Link className="clamp" dir="auto" href={paths.conversation(agent.uid, row.uid)}>
                 {row.opening ?? row.id}
               </Link>
@@ -140,7 +140,7 @@ function List({ rows }: { rows: Row[] }) {
                   .filter(Boolean)
                   .join(" · ")}
               </small>
-            </>
+            </div>
           ),
         },
         { head: "Found", cell: (row) => <Found row={row} /> },
