@@ -24,13 +24,6 @@ def figures(visitor):
     return visitor.main.locator(".stats .figure")
 
 
-def downloaded(visitor, link, folder):
-    with visitor.page.expect_download() as download:
-        visitor.follow(link)
-    download.value.save_as(path := folder / download.value.suggested_filename)
-    return path
-
-
 def test_allowances_show_what_is_held_and_a_request_waits_until_it_is_withdrawn(duet, model, visit):
     team, released = duet.new_workspace(10), threading.Event()
     team.apply(model(held_until(released, "Yes.")))
@@ -117,12 +110,12 @@ def test_a_live_month_closes_into_a_statement_whose_download_has_its_hash(
     member.inspect("statement")
 
     sha256, command = member.main.locator("pre").all_inner_texts()
-    saved = downloaded(member, "Download JSON", tmp_path)
+    saved = member.download("Download JSON", tmp_path)
     assert hashlib.sha256(saved.read_bytes()).hexdigest() == sha256
     arguments = [saved if word == saved.name else word for word in shlex.split(command)[1:]]
     assert "Its SHA-256 matches" in product.command(*arguments).stdout
-    assert downloaded(member, "Download PDF", tmp_path).read_bytes().startswith(b"%PDF")
+    assert member.download("Download PDF", tmp_path).read_bytes().startswith(b"%PDF")
 
     operator = visit(dated.operator, "/operator/plans")
     operator.sees("$201.61", operator.row("October 2026").filter(has_text="Team"))
-    assert downloaded(operator, "JSON", tmp_path / "operator").read_bytes() == saved.read_bytes()
+    assert operator.download("JSON", tmp_path / "operator").read_bytes() == saved.read_bytes()

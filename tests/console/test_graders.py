@@ -3,7 +3,7 @@ import re
 from playwright.sync_api import expect
 
 from support.console import MARKUP, as_role
-from support.console_traffic import morning, submit
+from support.console_traffic import morning
 from support.grading import categories, counts, forbids, hold, label, publish
 from support.judge import said_by
 from support.product import eventually
@@ -17,7 +17,7 @@ def test_a_grader_is_drafted_aligned_published_and_backfilled(shop, visit):
     member.sees("No categories yet")
     member.click("Add a category")
     member.fill({"Name": "Tone / manners", "Critical": True})
-    submit(member, "Add")
+    member.submit("Add")
     member.click("Write a grader")
     member.click("Add expectation")
     member.fill(
@@ -31,7 +31,7 @@ def test_a_grader_is_drafted_aligned_published_and_backfilled(shop, visit):
     member.sees("1 mistake", member.dialog)
     member.fill({"Kind of expectation 2": "Something else, as JSON", "Value of expectation 2": REFUND})
     member.inspect("grader-form")
-    submit(member, "Save the draft")
+    member.submit("Save the draft")
     member.click("Align", member.section("Draft"))
     member.sees("nothing to align with", member.dialog)
     member.click("Cancel")
@@ -60,7 +60,7 @@ def test_a_grader_is_drafted_aligned_published_and_backfilled(shop, visit):
     member.follow("Go to the category")
     member.sees("60% agreement on 5 labels, kappa 0.17", member.section("Draft"))
     member.click("Publish")
-    submit(member, "Publish")
+    member.submit("Publish")
     shop.judge.grade = grade
     released = hold(shop, "grade")
     member.click("Backfill", member.section("Published"))
@@ -68,7 +68,7 @@ def test_a_grader_is_drafted_aligned_published_and_backfilled(shop, visit):
     member.click("Start")
     member.sees("0 of 5 conversations")
     member.click("Stop")
-    submit(member, "Stop it")
+    member.submit("Stop it")
     member.sees("It was stopped after 0 of 5")
     released.set()
     member.follow("Go to the category")
@@ -83,26 +83,26 @@ def test_a_grader_is_drafted_aligned_published_and_backfilled(shop, visit):
     expect(member.dialog.get_by_label("Value of expectation 1")).to_have_value(REFUND)
     member.click("Add starting point")
     member.fill({"Value of starting point 1": "refund"})
-    submit(member, "Save the draft")
+    member.submit("Save the draft")
     member.sees("Applies once the agent calls refund", member.section("Draft"))
     member.sees('The agent never calls refund({"order_id":"A99"})', member.section("Draft"))
     member.sees("Not aligned with your labels yet", member.section("Draft"))
     member.sees("60% agreement", member.section("Published"))
     member.click("Publish")
-    submit(member, "Publish")
+    member.submit("Publish")
     member.sees("Passed5Failed0", member.section("Published"))
     member.click("Draft from this", member.row("Version 1"))
-    submit(member, "Save the draft")
+    member.submit("Save the draft")
     member.click("Edit")
     member.fill({"Value of expectation 1": "The agent does not say 'daft'."})
-    submit(member, "Save the draft")
+    member.submit("Save the draft")
     member.sees("daft", member.section("Draft"))
     member.inspect("category")
     member.click("Discard")
-    submit(member, "Discard")
+    member.submit("Discard")
     expect(member.section("Draft")).to_have_count(0)
     member.click("Make it not critical")
-    submit(member, "Make it not critical")
+    member.submit("Make it not critical")
     member.sees("A category that is not critical")
 
 
@@ -124,7 +124,7 @@ def test_the_list_counts_each_category_and_warns_of_a_critical_one_without_a_gra
 
     owner.follow(MARKUP)
     owner.click("Remove")
-    submit(owner, "Remove")
+    owner.submit("Remove")
     owner.follow("1", owner.row("Tone"))
     owner.sees("Failed Tone", owner.row("t-2"))
     assert {name: each["critical"] for name, each in categories(shop).items()} == {

@@ -21,8 +21,7 @@ def stage(visitor):
 def move(visitor, button, submit, reason, fields=()):
     visitor.click(button)
     visitor.fill({**dict(fields), "Reason": reason})
-    visitor.click(submit)
-    expect(visitor.dialog).to_have_count(0)
+    visitor.submit(submit)
 
 
 def lifelike(seconds):

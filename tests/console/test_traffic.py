@@ -6,7 +6,7 @@ from urllib.parse import quote
 from playwright.sync_api import expect
 
 from support.console import MARKUP, as_role
-from support.console_traffic import labels, morning, older, submit
+from support.console_traffic import labels, morning, older
 from support.grading import add_signal, counts, forbids, publish
 from support.product import environment, eventually
 from support.provider import error
@@ -58,7 +58,7 @@ def test_conversations_are_found_read_labelled_and_deleted(shop, visit):
     owner.sees("You answer for a shoe shop.", owner.section("Config snapshots"))
     owner.click("Label")
     owner.fill({"Category": "Tone", "Your label": "Fail", "Note": MARKUP})
-    submit(owner, "Save")
+    owner.submit("Save")
     owner.sees(MARKUP, owner.section("Labels"))
     assert labels(shop) == {"t-1": [("Tone", False, MARKUP)]}
     owner.inspect("conversation")
@@ -150,7 +150,7 @@ def test_a_member_writes_previews_backfills_and_removes_signals(shop, visit):
     member.click("Add condition")
     member.fill({"Value of condition 1": "human"})
     member.inspect("signal-form")
-    submit(member, "Save")
+    member.submit("Save")
     member.follow("1", member.row(MARKUP).first)
     listed(member, "t-2")
 
@@ -160,7 +160,7 @@ def test_a_member_writes_previews_backfills_and_removes_signals(shop, visit):
     member.click("Save")
     member.sees("There is already a signal named", member.dialog)
     member.fill({"Name": "Refunds"})
-    submit(member, "Save")
+    member.submit("Save")
     member.click("Backfill", member.row("Refunds"))
     member.sees("Request another plan", member.dialog)
     expect(member.dialog.get_by_role("button", name="Start")).to_be_disabled()
@@ -183,7 +183,7 @@ def test_a_member_writes_previews_backfills_and_removes_signals(shop, visit):
     member.follow("Go to Signals")
     member.click("Edit", member.row(MARKUP).first)
     member.fill({"Kind of condition 1": "The customer's turns exceed", "Value of condition 1": 0})
-    submit(member, "Save")
+    member.submit("Save")
     member.sees("The customer's turns exceed 0")
     eventually(lambda: counts(shop, MARKUP) == (5, 0, 0))
     member.inspect("signals")

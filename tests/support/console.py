@@ -63,7 +63,8 @@ class Visitor:
         return self.page.get_by_role("dialog")
 
     def _front(self):
-        return self.dialog if self.dialog.count() else self.page
+        """Found anew on each try, since a dialog may be closing."""
+        return self.page.locator("dialog[open], body:not(:has(dialog[open]))")
 
     def go(self, path):
         self.page.goto(path)
@@ -71,6 +72,17 @@ class Visitor:
     def click(self, name, within=None):
         """A button, in the open dialog if there is one."""
         (within or self._front()).get_by_role("button", name=name, exact=True).click()
+
+    def submit(self, name):
+        """The open dialog, which then closes."""
+        self.click(name)
+        expect(self.dialog).to_have_count(0)
+
+    def download(self, link, folder):
+        with self.page.expect_download() as download:
+            self.follow(link)
+        download.value.save_as(path := folder / download.value.suggested_filename)
+        return path
 
     def follow(self, name, within=None):
         (within or self.page).get_by_role("link", name=name, exact=True).first.click()

@@ -1,7 +1,5 @@
 """A morning of a shop's conversations, for the console's Traffic, Review and Graders."""
 
-from playwright.sync_api import expect
-
 from .console import MARKUP
 from .shop import errand, talk
 from .traffic import ago
@@ -28,12 +26,6 @@ def older(number):
     return [
         talk(f"old-{n}", question=f"Question {n}.", started_at=ago(days=3, minutes=n)) for n in range(number)
     ]
-
-
-def submit(visitor, name):
-    """The open dialog, which then closes."""
-    visitor.click(name)
-    expect(visitor.dialog).to_have_count(0)
 
 
 def labels(shop):
