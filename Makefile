@@ -2,20 +2,24 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+NODE := .tools/node
+NPM := PATH="$(CURDIR)/$(NODE):$$PATH" npm --prefix console --silent
 NODE_MODULES := console/node_modules/.package-lock.json
 BUILT_CONSOLE := api/built_console/index.html
 
 .PHONY: install console demo test lint schema benchmarks local-models local-traffic local-decisive
 
-install: $(UV) console
+install: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
+	@$(MAKE) --silent console
 
-# All but the console works without Node.js, so a failure here stops nothing.
+# Everything else works without it, so a failure here stops nothing.
 console:
-	@$(MAKE) --silent $(BUILT_CONSOLE) || echo "The console was not built. It needs Node.js 20.19 or later, and npm."
+	@$(MAKE) --silent $(BUILT_CONSOLE) || echo "The console was not built."
 
-demo: $(UV) console
+demo: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --no-dev
+	@$(MAKE) --silent console
 	@exec $(BIN)/duetmachines demo $(ARGS)
 
 test: install
@@ -27,7 +31,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/mypy --strict sdk/src/duet_sdk
 	$(BIN)/lint-imports
-	npm --prefix console run --silent lint
+	$(NPM) run lint
 
 schema: install
 	$(BIN)/python -m duet_machines.schema.root > schema.graphql
@@ -66,9 +70,12 @@ $(UV):
 	@$(PYTHON) -m venv .tools
 	@.tools/bin/pip install --quiet --disable-pip-version-check "uv>=0.9"
 
+# Vite needs a Node.js that can require a module, as 20.19 and 22.12 can. Without one, it is fetched like PostgreSQL.
 $(NODE_MODULES): console/package-lock.json
+	@{ command -v npm && node -e 'process.exit(+!process.features.require_module)'; } >/dev/null || ln -sfn \
+		"$$($(BIN)/python -c 'from duet_machines.cli.embedded.programs import fetch; print(fetch(["nodejs 24.*"]))')" $(NODE)
 	@echo "Installing the console's dependencies."
-	@npm --prefix console ci --silent --no-audit --no-fund --ignore-scripts
+	@$(NPM) ci --no-audit --no-fund --ignore-scripts
 
 $(BUILT_CONSOLE): $(NODE_MODULES) $(shell find console/src) console/index.html console/vite.config.ts
-	@npm --prefix console run --silent build
+	@$(NPM) run build

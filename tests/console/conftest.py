@@ -10,7 +10,7 @@ from support.console import AXE, CHROMIUM, Visitor, sign_in_url
 def visit():
     """`visit(team, path)` signs a new browser in with the team's rights, and opens the path."""
     if not (CHROMIUM and AXE.exists()):
-        pytest.skip("The console's tests need Chromium on PATH, and Node.js for `make install`.")
+        pytest.skip("The console's tests need Chromium on PATH, and `make install`.")
     visitors, browsers = [], []
 
     def open_at(team, path="/", signed_in=True):
