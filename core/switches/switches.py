@@ -7,6 +7,7 @@ from sqlalchemy import select
 from ..agents import agents
 from ..agents.tables import Agent, AgentKind, Configuration
 from ..checks.checks import apply_as_configuration
+from ..checks.proposals import side_name
 from ..checks.tables import Check, live_passed_a_test
 from ..checks.verdict import Verdict
 from ..kit.database import Session
@@ -14,6 +15,8 @@ from ..kit.refusals import Refusal, RefusalCode, invalid, not_found
 from ..kit.text import checked_name
 from ..replays.runs import sides_of
 from ..replays.tables import Side
+from ..rollouts.tables import Arm
+from ..rollouts.upstreams import upstreams_by_agent
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
@@ -37,7 +40,7 @@ async def switch_live(
     agent = history.agent
     if agent.uid != check.agent_uid:
         raise not_found(f"check of {agent.name} with the uid", check_uid)
-    await _require_switchable(session, agent, check, now)
+    await _require_switchable(session, history, check, now)
     was = await agents.live_configuration(session, agent)
     checked = await apply_as_configuration(session, caller, check_uid, now)
     before, after = (agents.definition_of(each).model or "" for each in (was, checked))
@@ -54,14 +57,16 @@ async def switch_live(
 async def can_switch_live(session: Session, check_uid: str, now: datetime) -> bool:
     if (check := await session.get(Check, check_uid)) is None or check.verdict is not Verdict.PASS:
         return False
+    history = await history_of(session, await session.get_one(Agent, check.agent_uid))
     try:
-        await _require_switchable(session, await session.get_one(Agent, check.agent_uid), check, now)
+        await _require_switchable(session, history, check, now)
     except Refusal:
         return False
     return True
 
 
-async def _require_switchable(session: Session, agent: Agent, check: Check, now: datetime) -> None:
+async def _require_switchable(session: Session, history: History, check: Check, now: datetime) -> None:
+    agent = history.agent
     live, candidate = (await sides_of(session, [check.uid]))[check.uid]
     if agent.kind is not AgentKind.HOSTED or candidate.own_model:
         raise Refusal(
@@ -97,8 +102,26 @@ async def _require_switchable(session: Session, agent: Agent, check: Check, now:
     elif later := await session.scalar(overruling.limit(1)):
         cause = f"The same candidate has since regressed, in {later}."
     else:
-        return
+        return await _require_an_effect(session, history, await side_name(session, candidate))
     raise Refusal(RefusalCode.NOT_QUALIFIED, cause, "Run a new check.")
+
+
+async def _require_an_effect(session: Session, history: History, model: str) -> None:
+    """A switch that moves no traffic would still be measured, and would end the one that did."""
+    agent, names = history.agent, history.names
+    latest = next(reversed(history.standing), None)
+    if latest and not latest.ended_at and names.model(latest.to_model) == names.model(model):
+        raise Refusal(
+            RefusalCode.CONFLICT,
+            f"{agent.name} has already switched to {model}, in {latest.uid}.",
+            "To have its configuration follow, apply the check as a configuration and make that live.",
+        )
+    if (await upstreams_by_agent(session, [agent.uid]))[agent.uid].get(Arm.INCUMBENT):
+        raise Refusal(
+            RefusalCode.CONFLICT,
+            f"The gateway chooses the model of {agent.name}, so another configuration would switch nothing.",
+            f"Roll {model} out. If the agent does not use the gateway, put that model in its agent file.",
+        )
 
 
 async def revert_switch(session: Session, caller: Caller, uid: str, now: datetime) -> Switch:

@@ -44,6 +44,21 @@ class TestSwitchLive:
         assert live_model(team) == live
         assert team.json("switches", "revert", switch["uid"], exits=3)["error"]["code"] == "CONFLICT"
 
+    def test_it_is_refused_where_it_would_move_no_traffic(self, team, model, provider, refused):
+        live, cheap = model("Yes."), model("Yes.")
+        team.apply(live)
+        check = team.check(cheap)["uid"]
+        made = team.json("switches", "add", "--agent=Desk", "--from", live, "--to", cheap)["uid"]
+        with refused("CONFLICT", "has already switched"):
+            team.mutate("switchLive", check=check)
+        team.json("switches", "dismiss", made)
+        assert team.ended(check)["offers_switch_live"]
+        upstream = ("--base-url", provider.url, "--model", live, "--price=1,1,1", "--rpm=60")
+        team.json("gateway", "connect", "--agent=Desk", *upstream)
+        with refused("CONFLICT", "The gateway chooses"):
+            team.mutate("switchLive", check=check)
+        assert (team.ended(check)["offers_switch_live"], live_model(team)) == (False, live)
+
     def test_the_route_switches_once(self, duet, team, model):
         agent = team.apply(model("Yes."))["agent"]["uid"]
         team.apply(model("Yes."), name="Other")
