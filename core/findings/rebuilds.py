@@ -65,7 +65,7 @@ async def propose_rebuild(
         raise Refusal(
             RefusalCode.NOTHING_TO_BUILD,
             " ".join(notes[:5]) or f"No test of {agent.name} is in need of a rebuild.",
-            "Edit a test by hand in the agent file." if notes else "Name the tests to rebuild them anyway.",
+            "Edit a test by hand in the agent file." if notes else "To rebuild one anyway, choose that test.",
         )
     if any(test.in_file for test in chosen):
         notes.append("Export the agent afterwards, or applying its file will bring the old tests back.")

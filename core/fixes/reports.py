@@ -88,7 +88,7 @@ class ProofReport:
     def _names(self, uids: Sequence[str]) -> str:
         if len(uids) > MOST_NAMED:
             return count(len(uids), "test")
-        return " and ".join(f"“{clip(self.tests[uid].name, 80)}”" for uid in uids)
+        return ", ".join(f"“{clip(self.tests[uid].name, 80)}”" for uid in uids)
 
 
 async def proof_reports(session: Session, uids: Sequence[str]) -> dict[str, ProofReport]:

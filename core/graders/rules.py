@@ -73,7 +73,9 @@ class GraderDefinition(Rule):
         if self.when:
             answers = [n + 1 for n, turn in enumerate(turns[:-1]) if turn.message["role"] == "user"]
             if (found := find_point(self.when, turns, answers)) is None:
-                return Ruled(True, "It does not apply: the conversation never came to its `when`.")
+                return Ruled(
+                    True, "It does not apply: the conversation never came to the point that it checks."
+                )
             point = found
         if reason := why_unmet(self.expect, turns, point, point):
             return Ruled(False, reason)

@@ -1,11 +1,13 @@
 import threading
 
+import httpx
 from playwright.sync_api import expect
 
 from support.console import MARKUP
 from support.product import case
 from support.provider import held_until
 from support.shop import errand, talk
+from support.traffic import answer, chat
 
 PROMISES, RUDE = "Promises what it cannot", "Is rude"
 
@@ -130,7 +132,9 @@ def test_make_it_pass_ends_in_a_fresh_check_and_a_harmful_patch_cannot_be_applie
     expect(user.main.get_by_role("button", name="Apply as configuration")).to_have_count(0)
     user.inspect("not-proven")
 
-    mended = shop.model(lambda call: "Yes." if call.question == "Easy" or is_patched(call) else "No.")
+    mended = shop.model(
+        lambda call: "Yes." if call.question == "Easy" or is_patched(call) else "No.", "1,1,1"
+    )
     first = shop.team.json("check", "--agent=Desk", "--decisive", "--margin=20", "--model", mended, exits=1)
     # Enough for the proof, and too little for a second decisive check on the first one's budget.
     shop.plan(simulated=shop.usage("simulated")["used"] + 200)
@@ -145,6 +149,17 @@ def test_make_it_pass_ends_in_a_fresh_check_and_a_harmful_patch_cannot_be_applie
     user.inspect("make-it-pass")
     user.follow("Findings")
     user.sees("Against live: Pass (20-point margin)", user.section("Fixes"))
+
+    desk = first["agent"]["uid"]
+    sent = [chat("c", "Hi", answer(model=shop.model("Yes.", "9,9,9")))]
+    httpx.post(
+        f"{shop.team.url}/api/agents/{desk}/conversations", json=sent, headers=shop.headers, trust_env=False
+    )
+    user.follow("Models")
+    user.sees(f"Move to {mended}, with its patch", user.section("Next step"))
+    user.follow("Regressed (20-point margin)")
+    user.sees("has since passed, with a patched prompt")
+    expect(user.main.get_by_role("button", name="Make it pass")).to_have_count(0)
 
 
 def test_coverage_tests_are_built_once_the_judge_has_marked_the_tools(shop, visit):

@@ -33,6 +33,9 @@ def test_from_signing_in_through_a_check_a_rollout_and_a_rollback_to_a_statement
         owner.sees("Split at 25%", owner.section("Rollouts"))
         owner.inspect("demo-home")
 
+        owner.follow("stand-in-careless")
+        for side, turn in (("Live", "cannot be cancelled"), ("Candidate", "cancel_booking")):
+            owner.sees(turn, owner.section(side).locator("[aria-current]"))
         owner.follow("Bike hire desk")
         owner.sees("Finish rolling out stand-in-careful", owner.section("Next step"))
         candidate = owner.section("Cheaper models").get_by_role("row").filter(has_text="stand-in-careful")
@@ -40,6 +43,7 @@ def test_from_signing_in_through_a_check_a_rollout_and_a_rollback_to_a_statement
         owner.sees("130 simulated conversations", owner.dialog)
         owner.click("Start the check")
         expect(owner.section("Verdict")).to_contain_text("Every test was compared", timeout=120_000)
+        owner.sees("The gateway chooses this agent's model", owner.section("Verdict"))
         owner.inspect("demo-check")
         check = owner.page.url
 

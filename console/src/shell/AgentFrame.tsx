@@ -18,6 +18,15 @@ const AGENT = graphql(`
         number
         model
       }
+      rollout {
+        stage
+        incumbent {
+          model
+        }
+        candidate {
+          model
+        }
+      }
     }
   }
 `);
@@ -45,6 +54,13 @@ export function useAgent(): Agent {
   return agent;
 }
 
+/** Duet cannot switch it by its configuration: its own code or the gateway chooses its model. */
+export const switchesElsewhere = ({ kind, rollout }: Agent) => kind === "EXTERNAL" || !!rollout?.incumbent;
+
+export function runningModel({ rollout, liveConfiguration }: Agent): string | null | undefined {
+  return ((rollout?.stage === "FULL" ? rollout.candidate : rollout?.incumbent) ?? liveConfiguration)?.model;
+}
+
 /** An agent's name and tabs. A page whose address is not the agent's, such as a check, names its `tab`. */
 export function AgentFrame({ uid, tab, children }: { uid: string; tab?: Tab; children: ReactNode }) {
   return (
@@ -55,7 +71,7 @@ export function AgentFrame({ uid, tab, children }: { uid: string; tab?: Tab; chi
             <div className="row">
               <span className="frame-name">{agent.name}</span>
               <Badge>{words(agent.kind)}</Badge>
-              <span className="muted">{agent.liveConfiguration?.model}</span>
+              <span className="muted">{runningModel(agent)}</span>
             </div>
             <Tabs
               label="Agent"

@@ -24,6 +24,14 @@ export function PlanRequestLink() {
   return <Link href={paths.billing}>Request another plan</Link>;
 }
 
+/** The server words this one for a terminal, and it is the commonest. */
+function remedyOf({ code, remedy }: Refusal): string {
+  if (code !== "ALLOWANCE_EXCEEDED") return remedy;
+  return remedy.includes("`duetmachines plans")
+    ? "Allowances start afresh on the 1st, UTC."
+    : remedy.replaceAll(" --", " ");
+}
+
 export function RefusalNotice({ refusal, children }: { refusal: Refusal; children?: ReactNode }) {
   return (
     <Notice tone="bad">
@@ -41,7 +49,7 @@ export function RefusalNotice({ refusal, children }: { refusal: Refusal; childre
         </ul>
       )}
       <p>
-        <Prose text={refusal.remedy} /> {NEEDS_A_PLAN.includes(refusal.code) && <PlanRequestLink />}
+        <Prose text={remedyOf(refusal)} /> {NEEDS_A_PLAN.includes(refusal.code) && <PlanRequestLink />}
       </p>
       {children}
     </Notice>

@@ -10,6 +10,7 @@ const ACTIONS = new Map([
   ["plan.set", "Plan put in force"],
   ["privacy.set", "Privacy settings changed"],
   ["rollout.set", "Rollout settings changed"],
+  ["switch.switched_live", "Switched live"],
 ]);
 const NOUNS = new Map([
   ["api_key", "API key"],
@@ -23,6 +24,7 @@ const NULLS = new Map([
   ["kinds", "all"],
   ["retention_days", "for ever"],
 ]);
+const MOMENT = /^(\d{4}-\d\d-\d\d)T(\d\d:\d\d):[\d.]+(\+00:00|Z)$/;
 /** By how a subject's uid begins. */
 const PAGES = new Map([
   ["chk", paths.check],
@@ -46,7 +48,8 @@ export function describeDetails(details: unknown, names: Map<string, string>): [
   function describe(name: string, value: unknown): string {
     if (value === null) return NULLS.get(name) ?? "none";
     if (typeof value === "boolean") return value ? "yes" : "no";
-    if (typeof value !== "object") return names.get(String(value)) ?? String(value);
+    if (typeof value !== "object")
+      return names.get(String(value)) ?? String(value).replace(MOMENT, "$1 $2 UTC");
     const parts = Array.isArray(value)
       ? value.map((each) => describe("", each))
       : Object.entries(value).map(([key, each]) => `${key.replaceAll("_", " ")} ${describe(key, each)}`);

@@ -53,7 +53,7 @@ export function Bill({ bill, isOpen }: { bill: Figures; isOpen: boolean }) {
   const minimum = `The higher of metered and the ${cents(bill.minimum)} minimum${isOpen ? ", if the plan stays" : ""}`;
   const saving = saved?.startsWith("-")
     ? "More is due than they would have charged"
-    : "Their charge, less what is due";
+    : "Their charge for these tokens, less what is due. Savings compares whole conversations";
   return (
     <div className="stack">
       <Stats>

@@ -3,12 +3,13 @@ import { Link } from "wouter";
 import { act } from "../../api/client";
 import { graphql } from "../../api/graphql";
 import { paths } from "../../paths";
-import { useAgent } from "../../shell/AgentFrame";
+import { switchesElsewhere, useAgent } from "../../shell/AgentFrame";
 import { ActionButton } from "../../ui/actions";
 import { useTell } from "../../ui/Dialog";
 import { count, dollars } from "../../ui/format";
+import { usePatchedPasses } from "../fixes/patchedPasses";
 import { candidateName, type Check } from "./check";
-import { ContinueAsDecisive, MakeItPass, SwitchLive } from "./offers";
+import { ContinueAsDecisive, howToSwitch, MakeItPass, SwitchLive } from "./offers";
 
 const APPLY = graphql(`
   mutation ApplyCheckAsConfiguration($uid: ID!) {
@@ -25,7 +26,8 @@ export function NextSteps({ check }: { check: Check }) {
   const agent = useAgent();
   const { uid, continuationUid, decisiveOffer: offer } = check;
   const isSoundPass = check.verdict === "PASS" && !check.provesNothing;
-  const isYoursToMake = agent.kind === "EXTERNAL" && check.live.configuration.isLive;
+  const { isLive } = check.live.configuration;
+  const patched = usePatchedPasses()(check);
   return (
     <>
       {continuationUid && (
@@ -42,7 +44,14 @@ export function NextSteps({ check }: { check: Check }) {
           <ContinueAsDecisive check={uid} offer={offer} />
         </Step>
       )}
-      {check.offersMakeItPass && (
+      {patched && (
+        <Step says="The candidate has since passed, with a patched prompt.">
+          <Link className="button primary" href={paths.check(patched.uid)}>
+            Open that check
+          </Link>
+        </Step>
+      )}
+      {check.offersMakeItPass && isLive && !patched && (
         <Step says="Duet can look for a change to the prompt on which the candidate passes.">
           <MakeItPass check={uid} look={offer || continuationUid ? undefined : "primary"} />
         </Step>
@@ -52,8 +61,8 @@ export function NextSteps({ check }: { check: Check }) {
           <SwitchLive check={uid} model={candidateName(check)} limits={check.decisive?.notRuledOut} />
         </Step>
       )}
-      {isSoundPass && isYoursToMake && (
-        <Step says="Make the change in your own code, or roll it out through the gateway. Your traffic will show the switch.">
+      {isSoundPass && isLive && switchesElsewhere(agent) && (
+        <Step says={howToSwitch(agent)}>
           <Link className="button" href={paths.rollout(agent.uid)}>
             Open Rollout
           </Link>

@@ -54,6 +54,8 @@ const ENDED = ["PASSED", "FAILED", "NOT_REACHED", "BROKE"];
 /** `telling` is the candidate's replay that shows its commonest failure. Live's shows a pass, if it has one. */
 export function SideBySide(props: { check: Check; test: string; name: string; telling: string | null }) {
   const { check, test } = props;
+  const [pickedLive, pickLive] = useState<string>();
+  const [pickedCandidate, pickCandidate] = useState<string>();
   return (
     <Section title="Side by side" about={props.name}>
       <Loaded read={useRead(REPLAYS, { uid: check.uid, test })}>
@@ -62,14 +64,26 @@ export function SideBySide(props: { check: Check; test: string; name: string; te
             result.check.replays.nodes.filter((each) => each.sideUid === side && ENDED.includes(each.status));
           const live = of(check.live.uid);
           const passing = live.find((each) => each.status === "PASSED")?.uid;
+          const candidate = of(check.candidate.uid);
+          const onLive = pickedLive ?? passing ?? live[0]?.uid;
+          const onCandidate = pickedCandidate ?? props.telling ?? candidate[0]?.uid;
           return (
             <div className="columns">
-              <Side side="Live" model={liveName(check)} replays={live} first={passing} />
+              <Side
+                side="Live"
+                model={liveName(check)}
+                replays={live}
+                uid={onLive}
+                pick={pickLive}
+                beside={onCandidate}
+              />
               <Side
                 side="Candidate"
                 model={candidateName(check)}
-                replays={of(check.candidate.uid)}
-                first={props.telling}
+                replays={candidate}
+                uid={onCandidate}
+                pick={pickCandidate}
+                beside={onLive}
               />
             </div>
           );
@@ -79,15 +93,22 @@ export function SideBySide(props: { check: Check; test: string; name: string; te
   );
 }
 
-function Side(props: { side: string; model: string; replays: Listed[]; first?: string | null }) {
-  const { side, replays } = props;
-  const [picked, pick] = useState<string>();
-  const uid = picked ?? props.first ?? replays[0]?.uid;
+interface SideProps {
+  side: string;
+  model: string;
+  replays: Listed[];
+  uid: string | undefined;
+  pick: (uid: string) => void;
+  /** The other side's replay. */
+  beside: string | undefined;
+}
+
+function Side({ side, model, replays, uid, pick, beside }: SideProps) {
   return (
     <section className="stack" aria-label={side}>
       <div className="row spread">
         <h3>
-          {side} <span className="muted">{props.model}</span>
+          {side} <span className="muted">{model}</span>
         </h3>
         {uid && (
           <select aria-label={`${side} replay`} value={uid} onChange={(event) => pick(event.target.value)}>
@@ -100,17 +121,43 @@ function Side(props: { side: string; model: string; replays: Listed[]; first?: s
           </select>
         )}
       </div>
-      {uid ? <Shown uid={uid} /> : <Empty title="No replay has ended">One appears here when it does.</Empty>}
+      {uid ? (
+        <Shown uid={uid} beside={beside ?? uid} />
+      ) : (
+        <Empty title="No replay has ended">One appears here when it does.</Empty>
+      )}
     </section>
   );
 }
 
-function Shown({ uid }: { uid: string }) {
-  return <Loaded read={useRead(REPLAY, { uid })}>{({ replay }) => <FromThePoint replay={replay} />}</Loaded>;
+function Shown({ uid, beside }: { uid: string; beside: string }) {
+  const other = useRead(REPLAY, { uid: beside }).data?.replay;
+  return (
+    <Loaded read={useRead(REPLAY, { uid })}>
+      {({ replay }) => <FromThePoint replay={replay} marked={turnToRead(replay, other)} />}
+    </Loaded>
+  );
+}
+
+/** Two models seldom use the same words, so a difference in their calls says more than an earlier one in text. */
+function turnToRead({ transcript, point, status }: Replay, other: Replay | undefined) {
+  if (point === null) return null;
+  if (other && other.point !== null && other.status !== status) {
+    const [ours, theirs] = [transcript.slice(point), other.transcript.slice(other.point)];
+    for (const part of ["toolCalls", "text"] as const) {
+      const at = ours.findIndex(
+        (turn, n) =>
+          turn.role === "assistant" &&
+          JSON.stringify(turn[part]) !== JSON.stringify(theirs[n]?.[part] ?? turn[part]),
+      );
+      if (at >= 0) return { at: point + at, label: "Where the two differ" };
+    }
+  }
+  return { at: point, label: "The point checked" };
 }
 
 /** Both sides open at the customer's last message before the point, so that their answers line up. */
-function FromThePoint({ replay }: { replay: Replay }) {
+function FromThePoint({ replay, marked }: { replay: Replay; marked: ReturnType<typeof turnToRead> }) {
   const { transcript: turns, point, status } = replay;
   const upTo = point ?? turns.length;
   const from = Math.max(
@@ -130,7 +177,7 @@ function FromThePoint({ replay }: { replay: Replay }) {
       <Transcript
         turns={turns.slice(from)}
         aside={simulated}
-        marked={point === null ? null : { at: point - from, label: "The point that is checked" }}
+        marked={marked && { ...marked, at: marked.at - from }}
       />
       <Notice tone={toneOf(status)}>
         <p className="said">

@@ -3,7 +3,7 @@ import { act } from "../../api/client";
 import { graphql } from "../../api/graphql";
 import { JobPreview, PREVIEW } from "../../jobs/Takes";
 import { paths } from "../../paths";
-import { useAgent } from "../../shell/AgentFrame";
+import { useAgent, type Agent } from "../../shell/AgentFrame";
 import { FormDialog } from "../../ui/actions";
 import type { Look } from "../../ui/Form";
 import { plural } from "../../ui/format";
@@ -115,6 +115,13 @@ export function MakeItPass({ check, look }: { check: string; look?: Look }) {
       <JobPreview query={MENDING} variables={{ check }} />
     </FormDialog>
   );
+}
+
+/** For an agent that `switchesElsewhere`. */
+export function howToSwitch(agent: Agent): string {
+  return agent.rollout?.incumbent
+    ? "The gateway chooses this agent's model, so switch with a rollout."
+    : "Make the change in your own code, or roll it out through the gateway.";
 }
 
 /** `limits` is what a decisive pass does not rule out. */

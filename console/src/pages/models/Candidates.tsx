@@ -2,13 +2,14 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { Verdict } from "../../jobs/Verdict";
 import { paths } from "../../paths";
-import { useAgent } from "../../shell/AgentFrame";
+import { runningModel, useAgent } from "../../shell/AgentFrame";
 import { count, dollars } from "../../ui/format";
 import { Section } from "../../ui/Page";
 import { Badge } from "../../ui/Status";
 import { Table } from "../../ui/Table";
 import { MakeItPass } from "../checks/offers";
 import { StartCheck } from "../checks/StartCheck";
+import { usePatchedPasses } from "../fixes/patchedPasses";
 import { CheckSeveral } from "./CheckSeveral";
 import type { Candidate, Spend } from "./spend";
 
@@ -70,10 +71,16 @@ function Evidence({ check }: { check: Candidate["check"] }) {
 }
 
 function Actions({ candidate: { model, check } }: { candidate: Candidate }) {
-  if (model.name === useAgent().liveConfiguration?.model) return <Badge>Live</Badge>;
+  const patched = usePatchedPasses()(check);
+  if (model.name === runningModel(useAgent())) return <Badge>Live</Badge>;
   return (
     <>
-      {check?.offersMakeItPass && <MakeItPass check={check.uid} look="quiet" />}
+      {patched && (
+        <Link className="button quiet" href={paths.check(patched.uid)}>
+          Passes with a patch
+        </Link>
+      )}
+      {check?.offersMakeItPass && !patched && <MakeItPass check={check.uid} look="quiet" />}
       <StartCheck model={model.name} label={check ? "Check again" : "Check"} look="quiet" />
     </>
   );

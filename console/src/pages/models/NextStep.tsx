@@ -1,34 +1,21 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import { graphql } from "../../api/graphql";
-import { useRead } from "../../api/reading";
 import { Verdict } from "../../jobs/Verdict";
 import { paths } from "../../paths";
-import { useAgent } from "../../shell/AgentFrame";
+import { switchesElsewhere, useAgent } from "../../shell/AgentFrame";
 import { dollars } from "../../ui/format";
 import { Prose } from "../../ui/Notice";
-import { SwitchLive } from "../checks/offers";
+import { howToSwitch, SwitchLive } from "../checks/offers";
 import { StartCheck } from "../checks/StartCheck";
+import { usePatchedPasses } from "../fixes/patchedPasses";
 import { useLiveSwitch } from "../switches/liveSwitch";
 import { modelsTab } from "./ModelsPage";
 import { hasTraffic, type Candidate, type Spend } from "./spend";
 
-const ROLLOUT = graphql(`
-  query NextStepRollout($agent: String!) {
-    agent(agent: $agent) {
-      rollout {
-        stage
-        candidate {
-          model
-        }
-      }
-    }
-  }
-`);
-
 export function NextStep({ spend }: { spend: Spend }) {
   const agent = useAgent();
-  const rollout = useRead(ROLLOUT, { agent: agent.uid }).data?.agent.rollout;
+  const { rollout } = agent;
+  const patchedPassOf = usePatchedPasses();
   const { live } = useLiveSwitch();
   const isEndpoint = agent.kind === "ENDPOINT";
   if (rollout?.candidate && (rollout.stage === "SHADOW" || rollout.stage === "SPLIT")) {
@@ -43,6 +30,18 @@ export function NextStep({ spend }: { spend: Spend }) {
       </Lead>
     );
   }
+  if (rollout?.candidate && rollout.stage === "FULL") {
+    return (
+      <Lead
+        title={`${rollout.candidate.model} serves all the traffic`}
+        says="This page uses list prices. Savings uses what you pay, under your plan for a model of the operator's."
+      >
+        <Link className="button" href={modelsTab(agent.uid, "Savings")}>
+          See the savings
+        </Link>
+      </Lead>
+    );
+  }
   if (!hasTraffic(spend)) {
     const canCheck = !isEndpoint && agent.liveConfiguration;
     return (
@@ -50,8 +49,24 @@ export function NextStep({ spend }: { spend: Spend }) {
         title={canCheck ? "Check a model from the catalog" : "Send this agent's traffic"}
         says="It has had no traffic in the last 30 days. With some, this page shows what it spends and which models would cost less."
       >
-        <Link className={canCheck ? "button" : "button primary"} href={paths.agentSettings(agent.uid)}>
+        <Link className={canCheck ? "button" : "button primary"} href={paths.traffic(agent.uid)}>
           Connect traffic
+        </Link>
+      </Lead>
+    );
+  }
+  const cheapestPass = spend.candidates.find(
+    ({ check }) => check?.verdict === "PASS" || patchedPassOf(check),
+  );
+  const patched = patchedPassOf(cheapestPass?.check);
+  if (cheapestPass && patched) {
+    return (
+      <Lead
+        title={`Move to ${cheapestPass.model.name}, with its patch`}
+        says="It passed a check once its prompt was patched, and is the cheapest model to pass. Without the patch it did not."
+      >
+        <Link className="button primary" href={paths.check(patched.uid)}>
+          Open the check
         </Link>
       </Lead>
     );
@@ -67,8 +82,8 @@ export function NextStep({ spend }: { spend: Spend }) {
   }
   const { action, candidate } = spend.nextStep;
   const { name } = candidate.model;
-  // An agent that switched in its own code still has its old configuration here. A warning puts a switch in doubt.
-  if (agent.kind !== "HOSTED" && name === live?.toModel && !live.warnings.length) {
+  // An agent that switched in its own code or by a rollout still has its old configuration here. A warning puts a switch in doubt.
+  if (name === live?.toModel && !live.warnings.length) {
     return (
       <Lead title={`${name} is live already`} says="The last 30 days' spend still includes dearer models.">
         <Link className="button" href={modelsTab(agent.uid, "Savings")}>
@@ -101,17 +116,16 @@ function Switch(props: { name: string; check: NonNullable<Candidate["check"]>; p
   const { name, check, projection } = props;
   const agent = useAgent();
   const limits = check.decisive?.notRuledOut;
+  const isElsewhere = switchesElsewhere(agent);
+  const isStale = !isElsewhere && !check.offersSwitchLive;
   return (
     <Lead
       title={`Switch to ${name}`}
       says={
         <>
           <Verdict check={check} /> It is the cheapest model that passed a check. {limits} {projection}{" "}
-          {agent.kind === "EXTERNAL" &&
-            "Make the change in your own code, or roll it out through the gateway."}
-          {agent.kind === "HOSTED" &&
-            !check.offersSwitchLive &&
-            "That check is out of date, so run it again."}
+          {isElsewhere && howToSwitch(agent)}
+          {isStale && "That check is out of date, so run it again."}
         </>
       }
     >
@@ -119,8 +133,8 @@ function Switch(props: { name: string; check: NonNullable<Candidate["check"]>; p
         Open the check
       </Link>
       {check.offersSwitchLive && <SwitchLive check={check.uid} model={name} limits={limits} />}
-      {agent.kind === "HOSTED" && !check.offersSwitchLive && <StartCheck model={name} look="primary" />}
-      {agent.kind === "EXTERNAL" && (
+      {isStale && <StartCheck model={name} look="primary" />}
+      {isElsewhere && (
         <Link className="button primary" href={paths.rollout(agent.uid)}>
           Open Rollout
         </Link>

@@ -8,7 +8,7 @@ import { MEANINGS, place, STAGES } from "./places";
 import type { RolloutStatus } from "./status";
 import { written } from "./units";
 
-const LIST = new Intl.ListFormat("en-US");
+const LIST = new Intl.ListFormat("en-GB");
 
 export function Stages({ status }: { status: RolloutStatus }) {
   const here = STAGES.indexOf(status.stage);
