@@ -97,7 +97,7 @@ export function Desk({ category, where }: { category: string | null; where: Wher
             <input
               ref={noteField}
               aria-label="Note"
-              placeholder="Note, kept with the label"
+              placeholder="A note"
               autoComplete="off"
               maxLength={MAX_NOTE}
               disabled={!current}
