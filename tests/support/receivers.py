@@ -88,7 +88,7 @@ class Slack(HttpReceiver):
                 case {"type": "section", "fields": parts}:
                     limit = 2000
                 case {"type": "context", "elements": [*parts, {"type": "mrkdwn", "text": link}]}:
-                    assert re.fullmatch(r"<http://[\d.:]+/alerts/alr_\w+\|Open in Duet>", link)
+                    assert re.fullmatch(r"<http://[\w.:]+/alerts/alr_\w+\|Open in Duet>", link)
                     limit = 2000
                 case _:
                     raise AssertionError(f"unknown block {block}")

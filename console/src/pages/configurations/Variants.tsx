@@ -1,8 +1,8 @@
 import { useLocation } from "wouter";
 import { act } from "../../api/client";
 import { graphql } from "../../api/graphql";
-import { useRead } from "../../api/reading";
 import { useAgent } from "../../shell/AgentFrame";
+import { useModels } from "../../shell/models";
 import { FormDialog } from "../../ui/actions";
 import { Input, Select, TextArea } from "../../ui/fields";
 import { json } from "../../ui/format";
@@ -11,15 +11,6 @@ import { Difference } from "./Contents";
 import { exact, jsonIn } from "./exactJson";
 import { differenceOf, type Configuration } from "./naming";
 
-const MODELS = graphql(`
-  query VariantModels {
-    models(first: 200) {
-      nodes {
-        name
-      }
-    }
-  }
-`);
 const ADD = graphql(`
   mutation AddConfiguration($agent: String!, $configuration: JSON!, $key: String) {
     addConfiguration(agent: $agent, configuration: $configuration, endpointKey: $key) {
@@ -115,7 +106,7 @@ export function AddVariant({ from }: { from: Configuration }) {
 }
 
 function HostedFields({ from }: { from: Configuration }) {
-  const catalog = useRead(MODELS, {}).data?.models.nodes.map(({ name }) => name) ?? [];
+  const catalog = useModels().data?.map(({ name }) => name) ?? [];
   const own = from.model ?? "";
   return (
     <>

@@ -1,13 +1,14 @@
 import { act } from "../../api/client";
 import { graphql } from "../../api/graphql";
-import { usePages, useRead } from "../../api/reading";
+import { useRead } from "../../api/reading";
 import { useAgent } from "../../shell/AgentFrame";
+import { useModels } from "../../shell/models";
 import { FormDialog } from "../../ui/actions";
 import { Select } from "../../ui/fields";
 import { Facts } from "../../ui/Figures";
 import { useHold } from "../../ui/Form";
 import { count, day } from "../../ui/format";
-import { Loaded, Paged } from "../../ui/Loaded";
+import { Loaded } from "../../ui/Loaded";
 import { Notice, PlanRequestLink, Prose } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
 import { rates } from "./upstreams";
@@ -26,20 +27,6 @@ const TERMS = graphql(`
           cachedInput
           output
         }
-      }
-    }
-  }
-`);
-const MODELS = graphql(`
-  query ServedModels($after: String) {
-    models(first: 200, after: $after) {
-      nodes {
-        name
-        operatorServed
-      }
-      pageInfo {
-        hasNextPage
-        endCursor
       }
     }
   }
@@ -120,14 +107,18 @@ export function Served() {
 }
 
 function ServedModel() {
-  const models = usePages(MODELS, {}, ({ models: page }) => ({
-    ...page,
-    nodes: page.nodes.filter((model) => model.operatorServed).map((model) => model.name),
-  }));
-  useHold(!models.data?.length);
+  const models = useModels();
+  const names = models.data?.filter((model) => model.operatorServed).map((model) => model.name) ?? [];
+  useHold(!names.length);
   return (
-    <Paged pages={models} empty={<Notice>No served model was found. Ask the operator to serve one.</Notice>}>
-      {(names) => <Select label="Model" name="model" choices={names} />}
-    </Paged>
+    <Loaded read={models}>
+      {() =>
+        names.length ? (
+          <Select label="Model" name="model" choices={names} />
+        ) : (
+          <Notice>No served model was found. Ask the operator to serve one.</Notice>
+        )
+      }
+    </Loaded>
   );
 }

@@ -1,6 +1,7 @@
 import { act } from "../../api/client";
 import { graphql } from "../../api/graphql";
-import { usePages, useRead, useWhole } from "../../api/reading";
+import { useRead } from "../../api/reading";
+import { useModels } from "../../shell/models";
 import { FormDialog } from "../../ui/actions";
 import { Select } from "../../ui/fields";
 import { useHold } from "../../ui/Form";
@@ -17,19 +18,6 @@ const CHOSEN = graphql(`
       judge
       simulator
       verifier
-    }
-  }
-`);
-const NAMES = graphql(`
-  query CatalogNames($after: String) {
-    models(first: 200, after: $after) {
-      nodes {
-        name
-      }
-      pageInfo {
-        hasNextPage
-        endCursor
-      }
     }
   }
 `);
@@ -51,11 +39,9 @@ const ROLES = [
   { role: "VERIFIER", name: "verifier", work: "Rules on tests' rubrics." },
 ] as const;
 
-const useNames = () => useWhole(usePages(NAMES, {}, (result) => result.models));
-
 export function Roles() {
   const read = useRead(CHOSEN, {});
-  const models = useNames().data;
+  const models = useModels().data;
   return (
     <Section title="Roles" about="The models that do Duet's own work for every workspace, at your expense.">
       <Loaded read={read}>
@@ -113,7 +99,7 @@ export function Roles() {
 }
 
 function ModelField({ chosen, isJudge }: { chosen: string | null; isJudge: boolean }) {
-  const models = useNames();
+  const models = useModels();
   useHold(!models.data);
   return (
     <Loaded read={models}>
