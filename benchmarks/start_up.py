@@ -16,7 +16,7 @@ HELP_TARGET_SECONDS = 0.3
 def seconds_to_first_verdict(folder: Path) -> float:
     caches = {
         name: str(folder / name)
-        for name in ("DUET_CACHE_DIR", "DUET_DATA_DIR", "PIP_CACHE_DIR", "UV_CACHE_DIR")
+        for name in ("DUET_CACHE_DIR", "DUET_DATA_DIR", "PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache")
     }
     started = time.perf_counter()
     subprocess.run(["git", "clone", "--quiet", ROOT, folder / "duet"], check=True)
@@ -29,6 +29,8 @@ def seconds_to_first_verdict(folder: Path) -> float:
         try:
             if not any(b" PASS " in line for line in demo.stdout or ()):
                 raise SystemExit("The demo ended without a verdict.")
+            if not (folder / "duet/api/built_console/index.html").exists():
+                raise SystemExit("The console was not built.")
             return time.perf_counter() - started
         finally:
             demo.terminate()
