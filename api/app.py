@@ -15,9 +15,11 @@ from ..core.kit.logs import configure_logs
 from ..core.kit.runtime import Runtime
 from ..core.kit.serving import serve
 from ..core.kit.settings import Settings
+from ..core.training.protocols import Trainer
 from ..gateway.app import Gateway
-from ..plugins.manager import load_channel_types, load_importers
+from ..plugins.manager import load_channel_types, load_importers, load_trainers
 from . import console
+from .datasets import dataset_route
 from .graphql_mount import graphql_controller
 from .pages import plain_routes
 from .receiving import receiver_route
@@ -28,15 +30,21 @@ from .switching import switch_route
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
 
 
-def create_app(runtime: Runtime, importers: Importers, channel_types: Sequence[ChannelType]) -> Litestar:
+def create_app(
+    runtime: Runtime,
+    importers: Importers,
+    channel_types: Sequence[ChannelType],
+    trainers: Sequence[Trainer] = (),
+) -> Litestar:
     return Litestar(
         route_handlers=[
-            graphql_controller(runtime, importers, channel_types),
+            graphql_controller(runtime, importers, channel_types, trainers),
             *plain_routes(runtime),
             console.home,
             console.asset,
             switch_route(runtime),
             statement_route(runtime),
+            dataset_route(runtime),
             *(receiver_route(runtime, receiver) for receiver in importers.receivers),
         ],
         exception_handlers={NotFoundException: console.page_or_not_found},
@@ -60,7 +68,7 @@ def with_gateway(litestar: Any, gateway: Gateway) -> Any:
 def main(listener: socket.socket) -> None:
     runtime = Runtime(Settings())
     gateway = Gateway(runtime, is_alone=False)
-    app = with_gateway(create_app(runtime, load_importers(), load_channel_types()), gateway)
+    app = with_gateway(create_app(runtime, load_importers(), load_channel_types(), load_trainers()), gateway)
     serve(app, listener, runtime, gateway, websockets=True)
 
 

@@ -15,13 +15,14 @@ from ..core.conversations.protocols import Importers
 from ..core.kit.reading import Unreadable, decode_json
 from ..core.kit.refusals import Refusal, RefusalCode
 from ..core.kit.runtime import Runtime
+from ..core.training.protocols import Trainer
 from ..schema.context import Browser, Transport
 from ..schema.root import schema
 from .authentication import bearer, identify, is_from_our_pages, presented_by, session_cookie
 
 
 def graphql_controller(
-    runtime: Runtime, importers: Importers, channel_types: Sequence[ChannelType]
+    runtime: Runtime, importers: Importers, channel_types: Sequence[ChannelType], trainers: Sequence[Trainer]
 ) -> type[Controller]:
     base: Any = make_graphql_controller(
         schema,
@@ -51,7 +52,9 @@ def graphql_controller(
 
             address = request.client.host if request.client else ""
             browser = Browser(address, keep) if is_from_our_pages(request, runtime) else None
-            context["duet"] = Transport(runtime, identify_or_mark, importers, channel_types, browser)
+            context["duet"] = Transport(
+                runtime, identify_or_mark, importers, channel_types, trainers, browser
+            )
             response: Response[Any] = await super().execute_request(request, context, root_value)
             return response
 
@@ -60,7 +63,7 @@ def graphql_controller(
             given = {name.lower(): value for name, value in context.get("connection_params", {}).items()}
             presented = bearer(given.get("authorization")) or presented_by(context["socket"], runtime)
             context["duet"] = Transport(
-                runtime, partial(identify, runtime, presented), importers, channel_types
+                runtime, partial(identify, runtime, presented), importers, channel_types, trainers
             )
 
         def decode_json(self, data: str | bytes) -> object:

@@ -145,6 +145,39 @@ def comparison_card(comparison: dict[str, Any]) -> RenderableType:
     )
 
 
+def verification_card(verification: dict[str, Any]) -> RenderableType:
+    base, trained = sides = verification["sides"]
+    improvement, tests = verification["improvement"], verification["tests"]
+    rows = [
+        [
+            test["name"],
+            score(test["base"]),
+            score(test["trained"]),
+            words(test["outcome"]) * bool(improvement),
+        ]
+        for test in tests
+    ]
+    notes = [
+        _note(test["name"], test["trained"]["reason"], test["trained"]["replayUid"])
+        for test in tests
+        if test["trained"]["reason"]
+    ]
+    seen = (
+        f"Left out, since it was trained on its conversation: {test['name']}"
+        for test in verification["leftOut"]
+    )
+    heading = f"{verification['agent']['name']}: {trained['model']['name']} against its base, {base['model']['name']}"
+    return _card(
+        verification,
+        words(improvement or verification["status"]).upper(),
+        {"IMPROVED": "green", "WORSE": "red"}.get(improvement, "none"),
+        Group(text(heading, "bold"), *map(text, [*verification["reasons"], *seen])),
+        table(["Test", ">Base", ">Trained", "Outcome"], [*rows, ["All tests", *map(score, sides), ""]]),
+        *notes,
+        _measures(["Base", "Trained"], sides),
+    )
+
+
 def _card(run: dict[str, Any], title: str, colour: str, *parts: RenderableType) -> RenderableType:
     footer = text(f"{run['uid']}: {count(run['replays'], 'replay')}; {describe_reservation(run)}", "dim")
     body = Group(*_spaced([*parts, *([text(run["error"])] if run["error"] else []), footer]))

@@ -55,6 +55,9 @@ KINDS = {
     "stressTest": Kind("str", "stress test"),
     "grading": Kind("grg", "grading", doing="Grading"),
     "candidateCheck": Kind("cnd", "check on a candidate", state="stage", watched="message"),
+    "dataset": Kind("dts", "dataset", "dataset", doing="Reading conversations", state="status"),
+    "training": Kind("trn", "training", "training", "Training", "status", "activity losses { train }"),
+    "verification": Kind("vrf", "verification", "training"),
 }
 
 
@@ -112,6 +115,8 @@ def follow(client: Client, kind: str, uid: str) -> None:
                     done, planned = state["progress"]["done"], state["progress"]["planned"]
                     if decisive := state.get("decisive"):
                         display(done, decisive["budget"], describe_interval(decisive))
+                    elif "losses" in state:
+                        display(done, planned, _describe_training(state))
                     else:
                         display(done, planned)
                     if state["endedAt"]:
@@ -134,6 +139,11 @@ def follow(client: Client, kind: str, uid: str) -> None:
                 lost.remedy += f" The {about.noun} is kept: see `duetmachines {about.commands} show {uid}`."
                 raise lost
             time.sleep(1)
+
+
+def _describe_training(state: dict[str, Any]) -> str:
+    losses = [each["train"] for each in state["losses"] if each["train"] is not None]
+    return " ".join(filter(None, [state["activity"], f"Loss {losses[-1]:.3f}." if losses else ""]))
 
 
 def start(
@@ -183,8 +193,12 @@ def run_job(
     preview: bool,
     wait: bool,
     noun: str = "test",
+    noted: bool = False,
 ) -> int:
-    """`fields` are the preview's and the mutation's, which take the same arguments."""
+    """`fields` are the preview's and the mutation's, which take the same arguments.
+
+    With `noted`, the preview's notes are told at the start too, since the report will not have them.
+    """
     client = Client.from_environment()
     header = ", ".join(f"${name}: {written}" for name, written in declared.items())
     arguments = ", ".join(f"{name}: ${name}" for name in declared)
@@ -194,8 +208,7 @@ def run_job(
         show(proposed, plan, *proposed["notes"])
         return 0
     document = f"mutation({header}) {{ {fields[1]}({arguments}) {{ {KINDS[kind].started} {REFUSAL} }} }}"
-    if kind == "fixProof":
-        # A build's notes come with its report. These say what else will be spent.
+    if noted:
         plan = "\n".join([plan, *proposed["notes"]])
     started = start(client, kind, document, variables, plan, wait)
     if not wait:
@@ -221,7 +234,7 @@ def describe_reservation(run: dict[str, Any]) -> str:
 def require_finished(run: dict[str, Any], kind: str) -> None:
     named = f"The {KINDS[kind].noun} {run['uid']}"
     if run["status"] == "CANCELLED":
-        used = f": {describe_reservation(run)}" if run["reservation"] else ""
+        used = f": {describe_reservation(run)}" if run.get("reservation") else ""
         raise Failure("CANCELLED", f"{named} was cancelled{used}.", "Start another when you want a result.")
     if run["status"] == "FAILED":
         raise Failure("FAILED", f"{named} could not be done. {run['error']}", "Start another.")

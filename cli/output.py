@@ -25,6 +25,8 @@ ENUMS = {
     "effect",
     "ending",
     "hold",
+    "improvement",
+    "omission",
     "judging",
     "purpose",
     "fromStage",

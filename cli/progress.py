@@ -28,7 +28,8 @@ def progress_display(doing: str, *, in_percent: bool = False) -> Iterator[Displa
     terminal = console(stderr=True)
     if terminal.is_terminal:
         amount = TaskProgressColumn() if in_percent else MofNCompleteColumn()
-        columns = (TextColumn(doing), BarColumn(), amount, TimeElapsedColumn(), "{task.description}")
+        note_column = TextColumn("{task.description}", markup=False)
+        columns = (TextColumn(doing), BarColumn(), amount, TimeElapsedColumn(), note_column)
         with Progress(*columns, console=terminal, transient=True) as bar:
             task = bar.add_task("", total=None)
             yield lambda done, whole, note="": bar.update(task, completed=done, total=whole, description=note)

@@ -29,6 +29,11 @@ def read_comparison(client: Client, uid: str) -> dict[str, Any]:
     return _read(client, "comparison", uid, f"repeats resultsUrl sides {SIDE}", f"sides {RESULT}")
 
 
+def read_verification(client: Client, uid: str) -> dict[str, Any]:
+    fields = f"trainingUid improvement p reasons leftOut {{ name }} sides {SIDE}"
+    return _read(client, "verification", uid, fields, f"outcome base {RESULT} trained {RESULT}")
+
+
 def _read(client: Client, kind: str, uid: str, fields: str, test_fields: str) -> dict[str, Any]:
     run = client.ask(f"query($uid: ID!) {{ {kind}(uid: $uid) {{ {RUN} {fields} }} }}", {"uid": uid})
     tests = f"""query($uid: ID!, $after: String) {{ {kind}(uid: $uid) {{

@@ -37,9 +37,15 @@ from ..core.replays.runner import play_run
 from ..core.replays.runs import RunStarted, fail_run
 from ..core.rollouts.recounting import drop_old_tallies
 from ..core.rollouts.requests import drop_old_text
+from ..core.training.building import build_dataset, fail_dataset
+from ..core.training.datasets import DatasetRequested
+from ..core.training.forgetting import drop_old_examples
+from ..core.training.running import fail_training, remove_files, run_training
+from ..core.training.trainings import TrainingDeleted, TrainingRequested
+from ..core.training.verification import VERIFICATION, VerificationStarted
 from ..core.workflows.candidate_checks import CandidateCheckStarted
 from ..core.workflows.candidate_stages import advance_candidate_check, stop_candidate_check
-from ..plugins.manager import load_channel_types, load_importers
+from ..plugins.manager import load_channel_types, load_importers, load_trainers
 
 E = TypeVar("E", bound=Event)
 
@@ -74,6 +80,7 @@ async def _sweep(runtime: Runtime, _: SweepDue) -> None:
     await drop_old_text(runtime, runtime.clock())
     await drop_old_quotes(runtime)
     await drop_old_patch_reasons(runtime)
+    await drop_old_examples(runtime)
     await drop_old_tallies(runtime)
 
 
@@ -83,6 +90,7 @@ async def _log(_: Runtime, event: Event, cause: str) -> None:
 
 _importers = cache(load_importers)
 _channel_types = cache(load_channel_types)
+_trainers = cache(load_trainers)
 
 _ALL: list[Listener[Any]] = [
     Listener(CheckStarted, lambda runtime, event: play_run(runtime, CHECK, event.run_uid), _fail_run),
@@ -104,6 +112,20 @@ _ALL: list[Listener[Any]] = [
         CandidateCheckStarted,
         lambda runtime, event: advance_candidate_check(runtime, event.uid),
         lambda runtime, event, cause: stop_candidate_check(runtime, event.uid, cause),
+    ),
+    Listener(
+        DatasetRequested,
+        lambda runtime, event: build_dataset(runtime, event.uid),
+        lambda runtime, event, cause: fail_dataset(runtime, event.uid, cause),
+    ),
+    Listener(
+        TrainingRequested,
+        lambda runtime, event: run_training(runtime, _trainers(), event),
+        lambda runtime, event, cause: fail_training(runtime, _trainers(), event, cause),
+    ),
+    Listener(TrainingDeleted, lambda runtime, event: remove_files(runtime, _trainers(), event), _log),
+    Listener(
+        VerificationStarted, lambda runtime, event: play_run(runtime, VERIFICATION, event.run_uid), _fail_run
     ),
     Listener(ModelReleased, lambda runtime, event: queue_release_checks(runtime, event.model_uid), _log),
     Listener(

@@ -44,6 +44,14 @@ from ..core.conversations.values import (
     Turn,
 )
 from ..core.kit.reading import TooLarge, Unreadable, decode_json
+from ..core.training.protocols import (
+    Loss,
+    Trainer,
+    TrainerFailed,
+    TrainingJob,
+    TrainingOptions,
+    TrainingReport,
+)
 from .hooks import hookimpl
 
 __all__ = [
@@ -59,6 +67,7 @@ __all__ = [
     "Item",
     "Kind",
     "Link",
+    "Loss",
     "MailServer",
     "ModelCall",
     "Notice",
@@ -75,6 +84,11 @@ __all__ = [
     "SyncFailed",
     "TooLarge",
     "ToolCall",
+    "Trainer",
+    "TrainerFailed",
+    "TrainingJob",
+    "TrainingOptions",
+    "TrainingReport",
     "Turn",
     "Unreadable",
     "Usage",

@@ -6,6 +6,7 @@ import pluggy
 
 from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Connector, FileFormat, Receiver
+from ..core.training.protocols import Trainer
 
 GROUP = "duet_machines"
 
@@ -34,4 +35,10 @@ def duet_connectors() -> Sequence[Connector]:
 @hookspec
 def duet_channel_types() -> Sequence[ChannelType]:
     """Ways of sending a workspace its alerts."""
+    return ()
+
+
+@hookspec
+def duet_trainers() -> Sequence[Trainer]:
+    """Ways of training a model on a dataset, for the operator to enable."""
     return ()

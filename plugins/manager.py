@@ -8,6 +8,7 @@ import pluggy
 
 from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Importers
+from ..core.training.protocols import Trainer
 from . import hooks
 
 
@@ -33,6 +34,12 @@ def load_channel_types() -> list[ChannelType]:
     types = sorted(chain(*_find_plugins().hook.duet_channel_types()), key=lambda each: each.name)
     _refuse_clashes(f"the channel type {each.name}" for each in types)
     return types
+
+
+def load_trainers() -> list[Trainer]:
+    trainers = sorted(chain(*_find_plugins().hook.duet_trainers()), key=lambda each: each.name)
+    _refuse_clashes(f"the trainer {each.name}" for each in trainers)
+    return trainers
 
 
 def _find_plugins() -> pluggy.PluginManager:

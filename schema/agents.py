@@ -21,6 +21,8 @@ from ..core.graders import tables as grader_tables
 from ..core.graders.graders import standards_by_agent
 from ..core.kit.paging import Window
 from ..core.replays import runs, tests
+from ..core.training.datasets import datasets_by_agent
+from ..core.training.trainings import trainings_by_agent
 from ..core.workflows import deletion, editing
 from ..core.workflows import tables as workflow_tables
 from ..core.workspaces.callers import owned_by_uid
@@ -33,6 +35,7 @@ from .connections import SourceConnection
 from .context import Info, Unscoped
 from .conversations import Deleted, DeletedResult
 from .coverage import Coverage, coverage_of_agent
+from .datasets import Dataset
 from .fixes import FixProof
 from .graders import Category, Grader, Signal
 from .gradings import Grading
@@ -42,6 +45,7 @@ from .refusals import Refusal, refusable
 from .replays import Test
 from .rollouts import Rollout, load_rollout
 from .stress import StressTest
+from .trainings import Training
 
 strawberry.enum(AgentKind)
 strawberry.enum(Polarity)
@@ -244,6 +248,20 @@ class Agent:
             runs.runs_by_agent, self.uid, workflow_tables.CandidateCheck, Window(first, after)
         )
         return connection(page, CandidateCheck.of)
+
+    @strawberry.field(description="Newest first.")
+    async def datasets(self, info: Info, first: int = FIRST, after: str | None = None) -> Connection[Dataset]:
+        return connection(
+            await info.context.load(datasets_by_agent, self.uid, Window(first, after)), Dataset.of
+        )
+
+    @strawberry.field(description="Newest first.")
+    async def trainings(
+        self, info: Info, first: int = FIRST, after: str | None = None
+    ) -> Connection[Training]:
+        return connection(
+            await info.context.load(trainings_by_agent, self.uid, Window(first, after)), Training.of
+        )
 
 
 async def load_agent(info: Info, uid: str) -> Agent:

@@ -16,6 +16,7 @@ from ..core.conversations.protocols import Importers
 from ..core.kit.database import Session
 from ..core.kit.refusals import Refusal, RefusalCode
 from ..core.kit.runtime import Runtime
+from ..core.training.protocols import Trainer
 from ..core.workspaces.callers import Caller
 
 P = ParamSpec("P")
@@ -37,6 +38,7 @@ class Transport:
     identify: Callable[[], Awaitable[Caller]]
     importers: Importers = field(default_factory=Importers)
     channel_types: Sequence[ChannelType] = ()
+    trainers: Sequence[Trainer] = ()
     browser: Browser | None = None
 
 
@@ -44,7 +46,7 @@ class Context:
     def __init__(self, transport: Transport) -> None:
         self.runtime = transport.runtime
         self.connectors = transport.importers.connectors
-        self.channel_types = transport.channel_types
+        self.channel_types, self.trainers = transport.channel_types, transport.trainers
         self._identify, self._browser = transport.identify, transport.browser
         self._identity: Caller | Exception
         self._loaders: dict[Hashable, DataLoader[str, Any]] = {}

@@ -24,6 +24,7 @@ from . import (
     comparisons,
     connections,
     conversations,
+    datasets,
     findings,
     fixes,
     gates,
@@ -43,7 +44,10 @@ from . import (
     spend,
     stress,
     switches,
+    trainers,
+    trainings,
     usage,
+    verifications,
     workspaces,
 )
 from .context import ContextPerOperation
@@ -85,6 +89,10 @@ FEATURES = (
     savings,
     switches,
     billing,
+    datasets,
+    trainers,
+    trainings,
+    verifications,
 )
 
 

@@ -20,6 +20,7 @@ from support.provider import host_providers
 from support.receivers import Receivers, serve_mail
 from support.shop import Shop
 from support.traffic import Traffic
+from support.training import Tuning
 from support.trial import Trial
 
 
@@ -92,7 +93,12 @@ def judged_database_url(stores):
 
 
 @pytest.fixture(scope="session")
-def judged_duet(tmp_path_factory, stores, judged_database_url, provider_host):
+def tuning(tmp_path_factory, provider_host):
+    return Tuning(provider_host, tmp_path_factory.mktemp("plugin"))
+
+
+@pytest.fixture(scope="session")
+def judged_duet(tmp_path_factory, stores, judged_database_url, provider_host, tuning):
     """A judge reads the conversations of every workspace, so tests that choose one have a server of their own."""
     with product.up(
         tmp_path_factory.mktemp("judged"),
@@ -101,6 +107,7 @@ def judged_duet(tmp_path_factory, stores, judged_database_url, provider_host):
         DUET_REDIS_URL=f"{stores.redis_url}?db=2",
         DUET_JUDGE_CONTEXT_TOKENS="12500",
         DUET_LEASE_SECONDS="3",
+        **tuning.variables,
     ) as running:
         yield running
 

@@ -37,6 +37,12 @@ budget_option = click.option(
 )
 
 
+def decisive_input(decisive: bool, margin: float | None, budget: int | None) -> dict[str, Any] | None:
+    if not decisive and (margin, budget) != (None, None):
+        raise click.UsageError("--margin and --budget go with --decisive.")
+    return {"marginPoints": margin, "budget": budget} if decisive else None
+
+
 @click.command()
 @agent_option
 @click.option(
@@ -95,13 +101,8 @@ def check(
         raise click.UsageError("--variant goes alone, or with one --model.")
     if own == (bool(models) or variant is not None):
         raise click.UsageError("Give --model NAME or --candidate.")
-    if not decisive and (margin, budget) != (None, None):
-        raise click.UsageError("--margin and --budget go with --decisive.")
     declared = {"agent": "String!", "decisive": "DecisiveInput"}
-    given: dict[str, Any] = {
-        "agent": agent,
-        "decisive": {"marginPoints": margin, "budget": budget} if decisive else None,
-    }
+    given: dict[str, Any] = {"agent": agent, "decisive": decisive_input(decisive, margin, budget)}
     run = partial(following.run_job, preview=preview, wait=wait)
     if own:
         return run("check", ("ownCheckPreview", "startOwnCheck"), declared, given, report_check)
@@ -215,7 +216,7 @@ def make_it_pass(uid: str, preview: bool, wait: bool) -> int:
     """
     fields, report = ("makeItPassPreview", "startMakeItPass"), partial(report_proof, is_ours=True)
     return following.run_job(
-        "fixProof", fields, {"check": "ID!"}, {"check": uid}, report, preview=preview, wait=wait
+        "fixProof", fields, {"check": "ID!"}, {"check": uid}, report, preview=preview, wait=wait, noted=True
     )
 
 

@@ -239,7 +239,14 @@ def fix(uid: str, preview: bool, wait: bool) -> int:
     """Patch the prompt, and prove that it mends a finding's tests and harms no other. Exits 1 if that is not proven."""
     fields = ("fixProofPreview", "startFixProof")
     return run_job(
-        "fixProof", fields, {"finding": "ID!"}, {"finding": uid}, report_proof, preview=preview, wait=wait
+        "fixProof",
+        fields,
+        {"finding": "ID!"},
+        {"finding": uid},
+        report_proof,
+        preview=preview,
+        wait=wait,
+        noted=True,
     )
 
 

@@ -29,7 +29,7 @@ LIST = """query($agent: String!, $first: Int!) { agent(agent: $agent) {
 def _kind_of(uid: str) -> str:
     if (kind := following.kind_of(uid)) not in REPORTS:
         raise click.UsageError(
-            f"{uid[:60]!r} is not in `jobs list`. Checks, comparisons and fixes have commands of their own."
+            f"{uid[:60]!r} is not in `jobs list`. Checks, comparisons, fixes and trainings have commands of their own."
         )
     return str(kind)
 

@@ -55,7 +55,8 @@ def serve(
         listener = stack.enter_context(listen(HOST, port))
         url = f"http://{HOST}:{listener.getsockname()[1]}"
 
-        environment = {"DUET_PUBLIC_URL": url} | given_environment(allow_hosts)
+        defaults = {"DUET_PUBLIC_URL": url, "DUET_TRAINING_DIR": str(folder.path / "trainings")}
+        environment = defaults | given_environment(allow_hosts)
         shared = {"DUET_ALLOW_HOSTS": environment["DUET_ALLOW_HOSTS"]}
         if "DUET_SECRET_KEY" not in environment:
             environment["DUET_SECRET_KEY"] = shared["DUET_SECRET_KEY"] = folder.secret("secret.key")

@@ -30,22 +30,35 @@ class Live:
 
 
 async def live_of(session: Session, agent: Agent, now: datetime) -> Live:
-    configuration, step = await live_configuration(session, agent), agent.step
-    if step is None:
-        latest = select(func.max(Conversation.started_at)).where(Conversation.agent_uid == agent.uid)
-        step = (await spend_of(session, agent, min(now, await session.scalar(latest) or now))).step
-    return Live(agent, configuration, definition_of(configuration), step)
+    configuration = await live_configuration(session, agent)
+    return Live(agent, configuration, definition_of(configuration), await step_of(session, agent, now))
+
+
+async def step_of(session: Session, agent: Agent, now: datetime) -> str:
+    """The one that it names, or else the costliest in its latest traffic."""
+    if agent.step is not None:
+        return agent.step
+    latest = select(func.max(Conversation.started_at)).where(Conversation.agent_uid == agent.uid)
+    return (await spend_of(session, agent, min(now, await session.scalar(latest) or now))).step
+
+
+def own_step(turns: list[Turn], step: str) -> str:
+    """The gateway and plain logs name no step."""
+    return MAIN_STEP if all(turn.step == MAIN_STEP for turn in turns) else step
+
+
+def messages_of(turns: list[Turn], step: str) -> tuple[list[Message], list[int]]:
+    """What the step was sent and what it answered, and the place of each message among the turns."""
+    places = _places(turns, own_step(turns, step))
+    return _paired([message_of(turns[place]) for place in places]), places
 
 
 def recording_of(conversation: Production, live: Live) -> tuple[Recording, list[int]]:
     """Also the place of each of its messages among the conversation's turns."""
     turns = conversation.turns
-    # The gateway and plain logs name no step.
-    step = MAIN_STEP if all(turn.step == MAIN_STEP for turn in turns) else live.step
-    places = _places(turns, step)
+    messages, places = messages_of(turns, live.step)
     if not places:
         raise Unusable(f"has no turn of the step {live.step!r}")
-    messages = _paired([message_of(turns[place]) for place in places])
     answered = next((turns[place] for place in reversed(places) if turns[place].role == "assistant"), None)
     return Recording(messages, _values(conversation, live, answered)), places
 

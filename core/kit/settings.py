@@ -30,6 +30,7 @@ class Settings(BaseSettings):
 
     statement_issuer: str | None = None
     font_dir: Path | None = None
+    training_dir: Path | None = None
 
     smtp_host: str | None = None
     smtp_port: int | None = Field(default=None, ge=1, le=65535)

@@ -5,7 +5,7 @@ from enum import StrEnum
 from sqlalchemy import ForeignKey, Index, UniqueConstraint
 from sqlalchemy.orm import Mapped, mapped_column
 
-from ..agents.tables import AgentJob, Declared, one_current_per_name
+from ..agents.tables import AgentJob, AgentRow, Declared, one_current_per_name
 from ..kit.database import Json
 from ..workspaces.tables import WorkspaceRow
 
@@ -82,6 +82,22 @@ class Run(AgentJob):
     epoch: Mapped[int]
     """Raised by each worker that takes the run up. A worker that finds it raised again has been replaced."""
     error: Mapped[str | None]
+
+
+class Serving(AgentRow):
+    """Where a workspace serves a model that it trained. A change retires the row, which erases its secrets."""
+
+    __tablename__ = "servings"
+    __table_args__ = (Index(None, "agent_uid"),)
+
+    owner_uid: Mapped[str]
+    """The training's."""
+    base_url: Mapped[str]
+    """With any secret in its query hidden."""
+    own_model: Mapped[Json]
+    base_name: Mapped[str | None]
+    """What the same server calls the model that it was trained from."""
+    retired_at: Mapped[datetime | None]
 
 
 class Side(WorkspaceRow):

@@ -17,12 +17,13 @@ from ..kit.refusals import Refusal, RefusalCode
 from ..kit.runtime import Runtime
 from ..replays.own_models import own_model_of
 from ..replays.runs import sides_of
+from ..replays.servings import still_served
 from ..replays.tables import Side
 from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
 from .own_checks import as_own_model
 from .tables import Arm
-from .upstreams import current_upstream
+from .upstreams import upstreams_by_agent
 
 
 async def sides_again(
@@ -43,9 +44,12 @@ async def sides_again(
         configuration = configuration or await session.get_one(Configuration, side.configuration_uid)
         if side.own_model:
             caller.require(Role.ADMIN, "spend the candidate's key")
-            was, upstream = own_model_of(side.own_model), await current_upstream(session, agent.uid, arm)
-            if (was.name, was.address) != (upstream.model, upstream.address):
-                raise _changed(f"{was.name} is no longer the rollout's {arm}.")
+            was = own_model_of(side.own_model)
+            if trained := await still_served(session, was.uid):
+                return propose_own_side(runtime, configuration, trained)
+            upstream = (await upstreams_by_agent(session, [agent.uid]))[agent.uid].get(arm)
+            if upstream is None or (was.name, was.address) != (upstream.model, upstream.address):
+                raise _changed(f"{was.name} is no longer the rollout's {arm}, or served as it was.")
             return propose_own_side(runtime, configuration, as_own_model(upstream))
         model = await session.get_one(Model, side.model_uid)
         if model.removed_at:

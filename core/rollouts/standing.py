@@ -106,18 +106,13 @@ async def standing_of(
 async def _latest_check(
     session: Session, agent: Agent, upstreams: Mapping[Arm, Upstream], *, on_live: bool
 ) -> Check | None:
-    """The same name at another URL is another model: it may be quantised differently, or be something else."""
     live, tried, candidate = aliased(Side), aliased(Side), upstreams[Arm.CANDIDATE]
-    in_catalog = (
-        select(Model.uid)
-        .join(Provider)
-        .where(
-            Model.uid == candidate.model_uid
-            if candidate.model_uid
-            else (Model.served_as == candidate.model) & (Provider.base_url == candidate.base_url)
-        )
+    is_of_it = (
+        tried.model_uid == candidate.model_uid
+        if candidate.model_uid
+        else ran_on(tried, candidate.model, candidate.address, candidate.base_url)
     )
-    is_of_it = tried.model_uid.in_(in_catalog) | _ran_on(tried, candidate)
+    current = upstreams.get(Arm.INCUMBENT)
     checks = (
         select(Check)
         .join(live, (live.run_uid == Check.uid) & (live.position == 0))
@@ -127,11 +122,20 @@ async def _latest_check(
     if on_live:
         checks = checks.where(
             *(side.configuration_uid == agent.live_configuration_uid for side in (live, tried)),
-            live.own_model.is_(None) | _ran_on(live, upstreams.get(Arm.INCUMBENT)),
+            live.own_model.is_(None)
+            | (_is_own(live, current.model, current.address) if current else false()),
         )
     return await session.scalar(checks.order_by(Check.ended_at.desc()).limit(1))
 
 
-def _ran_on(side: type[Side], upstream: Upstream | None) -> ColumnElement[bool]:
-    name, address = (func.json_extract_path_text(side.own_model, key) for key in ("name", "address"))
-    return (name == upstream.model) & (address == upstream.address) if upstream else false()
+def ran_on(side: type[Side], name: str, address: str, base_url: str) -> ColumnElement[bool]:
+    """The same name at another URL is another model: it may be quantised differently, or be something else."""
+    in_catalog = (
+        select(Model.uid).join(Provider).where(Model.served_as == name, Provider.base_url == base_url)
+    )
+    return side.model_uid.in_(in_catalog) | _is_own(side, name, address)
+
+
+def _is_own(side: type[Side], name: str, address: str) -> ColumnElement[bool]:
+    its_name, its_address = (func.json_extract_path_text(side.own_model, key) for key in ("name", "address"))
+    return (its_name == name) & (its_address == address)

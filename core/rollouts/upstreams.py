@@ -101,11 +101,23 @@ async def set_upstream(
 ) -> Upstream:
     """Of the one that it replaces, only the key is carried over, and only to the very same URL."""
     rollout = await changing_rollout(session, caller, reference, f"set the {NAMES[arm]}", now)
-    settings = wanted.settings
+    new = upstream_at(runtime, arm, wanted)
+    new.workspace_uid, new.agent_uid = caller.workspace_uid, rollout.agent_uid
+    old = (await upstreams_by_agent(session, [rollout.agent_uid]))[rollout.agent_uid].get(arm)
+    if old is None or (old.address, old.model) != (new.address, new.model):
+        reason = f"The {NAMES[arm]} is now {new.model} at {new.base_url}."
+        start_over(session, caller, rollout, ChangeKind.UPSTREAM_CHANGED, reason, now)
+    if old and old.base_url == new.base_url:
+        new.sealed_key, new.key_header = old.sealed_key, old.key_header
+    return await replace_upstream(
+        session, caller, rollout, old, with_settings(new, wanted.settings, runtime.sealer), now
+    )
+
+
+def upstream_at(runtime: Runtime, arm: Arm, wanted: NewUpstream) -> Upstream:
+    """Its URL checked and sealed, with default settings and no owner yet."""
     parsed = URL(base_url(check_workspace_url(wanted.base_url, runtime.settings.allow_hosts)), encoded=True)
-    new = Upstream(
-        workspace_uid=caller.workspace_uid,
-        agent_uid=rollout.agent_uid,
+    return Upstream(
         arm=arm,
         base_url=_hiding(parsed, secrets_in_query(parsed)),
         address=hashlib.sha256(
@@ -118,15 +130,6 @@ async def set_upstream(
         timeout_seconds=DEFAULT_TIMEOUT_SECONDS[arm],
         idle_seconds=DEFAULT_TIMEOUT_SECONDS[arm],
         asks_for_usage=True,
-    )
-    old = (await upstreams_by_agent(session, [rollout.agent_uid]))[rollout.agent_uid].get(arm)
-    if old is None or (old.address, old.model) != (new.address, new.model):
-        reason = f"The {NAMES[arm]} is now {new.model} at {new.base_url}."
-        start_over(session, caller, rollout, ChangeKind.UPSTREAM_CHANGED, reason, now)
-    if old and old.base_url == new.base_url:
-        new.sealed_key, new.key_header = old.sealed_key, old.key_header
-    return await replace_upstream(
-        session, caller, rollout, old, with_settings(new, settings, runtime.sealer), now
     )
 
 

@@ -4,6 +4,7 @@ Small tables land exactly on the threshold: 3/3 against 0/3 is 1/20, which float
 side of 0.05.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import comb
@@ -34,6 +35,19 @@ def p_lower(sample: Proportion, *, than: Proportion) -> Fraction:
         comb(sample.trials, own) * comb(than.trials, successes - own) for own in range(sample.successes + 1)
     )
     return Fraction(as_few, comb(sample.trials + than.trials, successes))
+
+
+def p_lower_overall(samples: Sequence[Proportion], *, than: Sequence[Proportion]) -> float:
+    """`p_lower` for the sum over several tables, each of which may have a rate of its own."""
+    chances = np.ones(1)
+    for one, other in zip(samples, than, strict=True):
+        successes = one.successes + other.successes
+        ways = [
+            comb(one.trials, own) * comb(other.trials, successes - own)
+            for own in range(min(one.trials, successes) + 1)
+        ]
+        chances = np.convolve(chances, np.array(ways) / sum(ways))
+    return min(1.0, float(chances[: sum(each.successes for each in samples) + 1].sum()))
 
 
 def p_different(one: Proportion, other: Proportion) -> float:

@@ -22,6 +22,9 @@ from ..replays.tables import Run, RunStatus
 from ..rollouts.recounting import recount_soon
 from ..rollouts.requests import drop_text_of
 from ..rollouts.rollouts import lock_rollout
+from ..training.datasets import lock_datasets
+from ..training.forgetting import forget_examples_of
+from ..training.trainings import discard_trainings_of
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
@@ -35,6 +38,8 @@ async def delete_agent(session: Session, caller: Caller, reference: str, now: da
     agent = await get_agent(session, caller, reference, to_change=True)
     await lock_traffic(session, agent.uid)
     await lock_rollout(session, agent.uid)
+    await lock_datasets(session, agent.uid)
+    await discard_trainings_of(session, agent.uid, now)
     # A running job locks its own row and then the agent's, so jobs come first. The agent's lock then keeps a new one
     # from starting, which would leave its reservation open for ever, and the second round catches any that just did.
     await _cancel_jobs(session, agent.uid, now)
@@ -65,6 +70,7 @@ async def delete_conversation(session: Session, caller: Caller, uid: str, now: d
     conversation = await upkeep.delete_conversation(session, caller, uid, now)
     await drop_text_of(session, conversation.agent_uid, conversation.id)
     await recount_soon(session, conversation.agent_uid, conversation.id, now)
+    await forget_examples_of(session, conversation)
     await forget_patches_of(session, uid, now)
     await forget_tests_of(session, uid, now)
     return uid

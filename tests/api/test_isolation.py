@@ -11,6 +11,7 @@ from support.product import ROOT, Enum, eventually
 from support.provider import held_until
 from support.shop import Shop, talk
 from support.traffic import Traffic
+from support.training import build, errands, serve, trained
 
 SCHEMA = build_schema((ROOT / "schema.graphql").read_text())
 CONFIGURATION = '{model: "m", prompt: "p"}'
@@ -60,6 +61,11 @@ NAMING_A_ROW = {
         "billingTerms": 'agent: "<agent>"',
         # Only time closes one. Another workspace's is tried in test_statements.py.
         "statement": 'uid: "stm_none"',
+        "dataset": 'uid: "<dataset>"',
+        "training": 'uid: "<training>"',
+        "trainingPreview": 'training: {dataset: "<dataset>"}',
+        "verification": 'uid: "<verification>"',
+        **dict.fromkeys(["verificationPreview", "trainedCheckPreview"], 'training: "<training>"'),
         "alerts": 'agent: "<agent>"',
         "alert": 'uid: "<alert>"',
         "alertChannel": 'uid: "<channel>"',
@@ -136,6 +142,15 @@ NAMING_A_ROW = {
         "redateSwitch": 'uid: "<switch>", at: "2026-01-01T00:00:00Z"',
         **dict.fromkeys(["revertSwitch", "dismissSwitch", "restoreSwitch"], 'uid: "<switch>"'),
         "setGuardDays": 'agent: "<agent>", days: 1',
+        "startDataset": 'agent: "<agent>"',
+        **dict.fromkeys(["cancelDataset", "deleteDataset"], 'uid: "<dataset>"'),
+        "startTraining": 'training: {dataset: "<dataset>"}',
+        **dict.fromkeys(["cancelTraining", "deleteTraining"], 'uid: "<training>"'),
+        "serveTraining": f'uid: "<training>", upstream: {UPSTREAM}',
+        **dict.fromkeys(
+            ["startVerification", "startTrainedCheck", "setTrainedCandidate"], 'training: "<training>"'
+        ),
+        "cancelVerification": 'uid: "<verification>"',
         "sendAlert": 'uid: "<alert>"',
         "revokeGatewayKey": 'uid: "<gateway key>"',
     },
@@ -149,6 +164,9 @@ NAMING_A_ROW = {
         "testBuildProgress": 'uid: "<build>"',
         "stressTestProgress": 'uid: "<stress test>"',
         "candidateCheckProgress": 'uid: "<candidate check>"',
+        "datasetProgress": 'uid: "<dataset>"',
+        "trainingProgress": 'uid: "<training>"',
+        "verificationProgress": 'uid: "<verification>"',
         "comparisonProgress": 'uid: "<comparison>"',
     },
 }
@@ -176,6 +194,7 @@ NAMING_NONE = {
             "alertChannelTypes",
             "alertOptIns",
             "gatewaySettings",
+            "trainers",
         ],
         "",
     ),
@@ -201,6 +220,7 @@ NAMING_NONE = {
         "setPassword": 'password: "long enough for one"',
         "switchWorkspace": 'uid: "wsp_none"',
         "signOut": "",
+        "setTrainer": 'name: "hosted", baseModels: []',
         "setModelServed": 'name: "m", isServed: true',
         "applyAgentFile": 'text: "{name: a, model: m, prompt: p}"',
         "createAgent": f'name: "a", configuration: {CONFIGURATION}',
@@ -264,6 +284,17 @@ def judged_rows(shop, model):
     }
 
 
+def trained_rows(shop, tuning):
+    shop.duet.operator.mutate("setTrainer", name="hosted", baseModels=["small"])
+    traffic = Traffic(shop.team, "Private and trained")
+    shop.team.apply(shop.model("Yes."), name=traffic.name, external=True)
+    traffic.send(*errands(20))
+    dataset = build(traffic)
+    serve(shop.team, uid := trained(shop.team, tuning, dataset), shop.provider)
+    verification = shop.team.mutate("startVerification", "... on Run { uid }", training=uid)
+    return {"dataset": dataset["uid"], "training": uid, "verification": verification["uid"]}
+
+
 @pytest.fixture(scope="module")
 def private_shop(duet, provider_host):
     with Shop(duet, provider_host) as shop:
@@ -271,7 +302,7 @@ def private_shop(duet, provider_host):
 
 
 @pytest.fixture(scope="module")
-def neighbours(duet, provider_host, private_shop):
+def neighbours(duet, provider_host, private_shop, tuning):
     """The uids of one workspace's rows, with a check and a comparison under way, and a second workspace."""
     first, second, released = private_shop.team, duet.new_workspace(), threading.Event()
     model = duet.operator.add_model(provider_host.new_provider(), held_until(released, "Yes."))
@@ -309,6 +340,7 @@ def neighbours(duet, provider_host, private_shop):
         "conversation": traffic.conversations()[0]["uid"],
         "connection": traffic.connect("vapi", service.url)["uid"],
         **judged_rows(private_shop, model),
+        **trained_rows(private_shop, tuning),
     }
     yield uids, second
     released.set()

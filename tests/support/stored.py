@@ -40,5 +40,11 @@ async def everything_stored(url):
         zstandard.decompress(row[0]).decode()
         for row in await connection.fetch("SELECT fragments FROM traces")
     ]
+    examples = await connection.fetch("SELECT messages FROM dataset_entries WHERE messages IS NOT NULL")
+    parts = await connection.fetchval(
+        "SELECT string_agg(convert_from(content, 'UTF8'), '') FROM dataset_parts"
+    )
     await connection.close()
-    return tables + "".join(traces)
+    return "".join(
+        [tables, *traces, *(zstandard.decompress(row[0]).decode() for row in examples), parts or ""]
+    )

@@ -1,0 +1,1 @@
+"""Datasets of an agent's good conversations, and models trained on them."""

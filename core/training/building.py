@@ -1,0 +1,276 @@
+"""Building a dataset, newest conversations first. Each batch stores its place, so any worker can do the next."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import accumulate, takewhile
+from typing import Any
+
+import zstandard
+from sqlalchemy import func, select, tuple_
+from sqlalchemy.dialects.postgresql import insert
+
+from ..agents.agents import definition_of
+from ..agents.tables import Agent, Configuration
+from ..agents.templates import render
+from ..conversations.browsing import snapshot_parts
+from ..conversations.intake import redactor_of
+from ..conversations.privacy import privacy_of
+from ..conversations.redaction import Redactor
+from ..conversations.rows import among, facts_of, turns_of
+from ..conversations.state import Facts
+from ..conversations.tables import Conversation
+from ..conversations.values import Snapshot
+from ..findings.recordings import messages_of
+from ..graders.evidence import load_productions
+from ..kit.changes import announce
+from ..kit.database import Session, copy_rows
+from ..kit.runtime import Runtime
+from ..replays import tests as stored_tests
+from ..replays.tables import RunStatus, Test
+from ..switches.names import Names, read_names
+from .datasets import end_dataset, lock_datasets, selection_of
+from .examples import (
+    BYTES_A_TOKEN,
+    Example,
+    LeftOut,
+    Questions,
+    Reader,
+    Setup,
+    asked_in,
+    digest_of,
+    models_of,
+)
+from .lines import encoded
+from .selection import Selection, omission_of, within
+from .tables import Dataset, Entry, Omission, Part
+
+BATCH = 500
+BYTES_A_BATCH = 4_000_000
+SOURCES_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """What stays the same from batch to batch."""
+
+    agent: Agent
+    step: str
+    wanted: Selection
+    live: Setup
+    questions: Questions
+    names: Names
+    redactor: Redactor | None
+    """Only if the workspace has rules of its own, which may be newer than its conversations."""
+
+
+async def build_dataset(runtime: Runtime, uid: str) -> None:
+    async with runtime.database.transaction() as session:
+        dataset = await session.get(Dataset, uid)
+        if dataset is None or dataset.has_ended:
+            return
+        recipe = await _recipe(session, runtime, dataset)
+    while True:
+        async with runtime.database.transaction() as session:
+            if (dataset := await _unfinished(session, recipe.agent.uid, uid)) is None:
+                return
+            if not await _add_batch(session, dataset, recipe):
+                await end_dataset(session, dataset, RunStatus.FINISHED, runtime.clock())
+
+
+async def fail_dataset(runtime: Runtime, uid: str, cause: str) -> None:
+    async with runtime.database.transaction() as session:
+        agent_uid = await session.scalar(select(Dataset.agent_uid).where(Dataset.uid == uid))
+        if agent_uid and (dataset := await _unfinished(session, agent_uid, uid)):
+            await end_dataset(session, dataset, RunStatus.FAILED, runtime.clock(), cause)
+
+
+async def _unfinished(session: Session, agent_uid: str, uid: str) -> Dataset | None:
+    await lock_datasets(session, agent_uid)
+    dataset = await session.get(Dataset, uid, with_for_update={"key_share": True})
+    return None if dataset is None or dataset.has_ended else dataset
+
+
+async def _recipe(session: Session, runtime: Runtime, dataset: Dataset) -> _Recipe:
+    agent, live = await session.get_one(Agent, dataset.agent_uid), Setup(None, None)
+    if agent.live_configuration_uid:
+        definition = definition_of(await session.get_one(Configuration, agent.live_configuration_uid))
+        prompt = definition.prompt and render(definition.prompt, definition.values)
+        live = Setup(prompt, [tool.stored() for tool in definition.tools])
+    privacy = await privacy_of(session, agent.workspace_uid)
+    return _Recipe(
+        agent,
+        dataset.step,
+        selection_of(dataset),
+        live,
+        await _questions(session, agent, dataset.step),
+        await read_names(session),
+        await redactor_of(session, runtime, agent) if privacy.patterns or privacy.keys else None,
+    )
+
+
+async def _questions(session: Session, agent: Agent, step: str) -> Questions:
+    current = select(Test).where(Test.agent_uid == agent.uid, Test.retired_at.is_(None))
+    tests = (await session.scalars(current)).all()
+    customers = (stored_tests.definition_of(test).customer for test in tests)
+    asked = [[*asked_in(customer.prefix), *customer.says] for customer in customers]
+    # A test with a goal has no words of its own, so a repeat of its conversation is known by that conversation's.
+    sources = [test.conversation_uid for test in tests if test.conversation_uid]
+    for start in range(0, len(sources), SOURCES_AT_ONCE):
+        read = await load_productions(session, agent.uid, sources[start : start + SOURCES_AT_ONCE])
+        asked += [asked_in(messages_of(each.turns, step)[0]) for each in read]
+    return Questions(asked)
+
+
+async def _add_batch(session: Session, dataset: Dataset, recipe: _Recipe) -> bool:
+    """It says whether there may be more."""
+    if not (listed := await _next_conversations(session, dataset, recipe)):
+        return False
+    uids = [each.uid for each in listed]
+    # One whose start has been corrected meanwhile may come round again.
+    known = set(
+        await session.scalars(
+            select(Entry.conversation_uid).where(
+                among(Entry.conversation_uid, uids), Entry.dataset_uid == dataset.uid
+            )
+        )
+    )
+    batch = await _read(session, recipe, [each for each in listed if each.uid not in known])
+    digests = [row["digest"] for row in batch.rows if row["digest"]]
+    taken = set(
+        await session.scalars(
+            select(Entry.digest).where(Entry.dataset_uid == dataset.uid, among(Entry.digest, digests))
+        )
+    )
+
+    rows: list[dict[str, Any]] = []
+    counts, room = Counter(dataset.counts), recipe.wanted.most
+    room = None if room is None else room - dataset.examples()
+    for position, row in enumerate(batch.rows, dataset.read + 1):
+        if room is not None and room <= 0:
+            break
+        if row["digest"] in taken:
+            row = _omitted(row["conversation_uid"], LeftOut(Omission.DUPLICATE)) | {"digest": row["digest"]}
+        elif row["split"]:
+            taken.add(row["digest"])
+            room = None if room is None else room - 1
+            dataset.longest_tokens = max(dataset.longest_tokens, row["tokens"])
+        counts[row["split"] or row["omission"]] += 1
+        rows.append({"dataset_uid": dataset.uid, "position": position} | row)
+
+    await copy_rows(session, Entry, rows)
+    if used := {digest for row in rows for digest in (row["prompt"], row["tools"]) if digest}:
+        parts = [{"dataset_uid": dataset.uid, "digest": each, "content": batch.parts[each]} for each in used]
+        await session.execute(insert(Part).on_conflict_do_nothing(), parts)
+    dataset.status, dataset.counts = RunStatus.RUNNING, dict(counts)
+    dataset.cursor = {"started_at": listed[-1].started_at.isoformat(), "seq": listed[-1].seq}
+    await announce(session, dataset.uid)
+    return room is None or room > 0
+
+
+async def _next_conversations(session: Session, dataset: Dataset, recipe: _Recipe) -> Sequence[Any]:
+    omission = await omission_of(session, recipe.agent, recipe.wanted, dataset.created_at)
+    size = func.octet_length(Conversation.turns) + func.octet_length(Conversation.facts)
+    query = select(
+        Conversation.uid,
+        Conversation.started_at,
+        Conversation.seq,
+        omission.label("omission"),
+        size.label("size"),
+    ).where(*within(recipe.agent, recipe.wanted, dataset.created_at))
+    if cursor := dataset.cursor:
+        place = (datetime.fromisoformat(cursor["started_at"]), cursor["seq"])
+        query = query.where(tuple_(Conversation.started_at, Conversation.seq) < place)
+    newest = query.order_by(Conversation.started_at.desc(), Conversation.seq.desc()).limit(BATCH)
+    listed = (await session.execute(newest)).all()
+    totals = accumulate(0 if each.omission else each.size for each in listed)
+    return listed[: max(1, len(list(takewhile(lambda total: total <= BYTES_A_BATCH, totals))))]
+
+
+async def _read(session: Session, recipe: _Recipe, listed: Sequence[Any]) -> "_Batch":
+    wanted = [each.uid for each in listed if not each.omission]
+    columns = select(Conversation.uid, Conversation.id, Conversation.facts, Conversation.turns)
+    stored = {row.uid: row for row in await session.execute(columns.where(among(Conversation.uid, wanted)))}
+    facts = await asyncio.to_thread(lambda: {uid: facts_of(row.facts) for uid, row in stored.items()})
+    digests = {digest for each in facts.values() for digest in each.parts}
+    parts = await snapshot_parts(session, list(digests), recipe.agent.uid)
+    batch = _Batch(recipe, Reader(recipe.step, parts, recipe.live))
+
+    def read() -> None:
+        for each in listed:
+            try:
+                if each.omission or each.uid not in stored or not facts[each.uid].parts <= parts.keys():
+                    raise LeftOut(Omission(each.omission or Omission.NO_TEXT))
+                batch.add(each.uid, stored[each.uid].id, facts[each.uid], stored[each.uid].turns)
+            except LeftOut as left_out:
+                batch.rows.append(_omitted(each.uid, left_out))
+
+    await asyncio.to_thread(read)
+    return batch
+
+
+def _omitted(conversation_uid: str, why: LeftOut) -> dict[str, Any]:
+    given = {"conversation_uid": conversation_uid, "omission": why.omission.value, "detail": why.detail}
+    return given | dict.fromkeys(("split", "tokens", "digest", "messages", "prompt", "tools"))
+
+
+@dataclass
+class _Batch:
+    recipe: _Recipe
+    reader: Reader
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    parts: dict[str, bytes] = field(default_factory=dict)
+    _compressor: zstandard.ZstdCompressor = field(default_factory=lambda: zstandard.ZstdCompressor(level=1))
+
+    def add(self, uid: str, conversation_id: str, facts: Facts, stored_turns: str) -> None:
+        recipe, wanted, turns = self.recipe, self.recipe.wanted, turns_of(stored_turns)
+        if wanted.model:
+            answered = recipe.names.models(models_of(facts, turns, recipe.step))
+            if answered != {recipe.names.model(wanted.model)}:
+                raise LeftOut(Omission.OTHER_MODEL)
+        example = self.reader.example_of(facts, turns)
+        if recipe.questions.are_in(example):
+            raise LeftOut(Omission.LIKE_A_TEST)
+        digest = example.digest
+        if recipe.redactor:
+            example = _redacted(example, recipe.redactor, conversation_id)
+
+        messages, setup = encoded(example.messages), example.setup
+        prompt = encoded({"role": "system", "content": setup.prompt}) if setup.prompt else b""
+        offered = [{"type": "function", "function": tool} for tool in setup.tools or ()]
+        tools = encoded(offered) if offered else b""
+        if (tokens := (len(messages) + len(prompt) + len(tools)) // BYTES_A_TOKEN) > wanted.max_tokens:
+            raise LeftOut(Omission.TOO_LONG, f"It has about {tokens:,} tokens.")
+        self.rows.append(
+            {
+                "conversation_uid": uid,
+                "omission": None,
+                "detail": None,
+                "split": wanted.split_of(conversation_id).value,
+                "tokens": tokens,
+                "digest": digest,
+                "messages": self._compressor.compress(messages),
+                "prompt": self._part(prompt),
+                "tools": self._part(tools),
+            }
+        )
+
+    def _part(self, content: bytes) -> str | None:
+        if not content:
+            return None
+        self.parts.setdefault(digest := digest_of(content), content)
+        return digest
+
+
+def _redacted(example: Example, redactor: Redactor, conversation_id: str) -> Example:
+    calls = [call["function"] for message in example.messages for call in message.get("tool_calls", ())]
+    prompt = {"content": example.setup.prompt}
+    places = [(each, "content") for each in (prompt, *example.messages) if each["content"]]
+    places += [(call, "arguments") for call in calls]
+    masked = redactor.mask_texts([str(holder[key]) for holder, key in places])
+    for (holder, key), text in zip(places, masked, strict=True):
+        holder[key] = redactor.placeholders.reveal(text, conversation_id)
+    redactor.mask_exchange([], offered := Snapshot(tools=example.setup.tools))
+    return Example(example.messages, Setup(prompt["content"], offered.tools))
