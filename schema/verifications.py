@@ -12,8 +12,7 @@ from ..core.checks.verdict import TestOutcome
 from ..core.kit.paging import Window, page_of_list
 from ..core.replays.runs import cancel_run
 from ..core.training import tables, verification
-from ..core.training.improvement import Conclusion, conclude
-from ..core.training.tables import Improvement
+from ..core.training.improvement import Conclusion, Improvement, conclude
 from ..core.workspaces.callers import owned
 from .context import Info
 from .limits import HEAVY, PREVIEW

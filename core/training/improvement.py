@@ -2,14 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 from ..checks.verdict import Pair, Tally, TestOutcome
 from ..kit.text import count
 from ..stats.fisher import SIGNIFICANCE, Proportion, p_lower_overall
-from .tables import Improvement
 
 # A p that is exactly the threshold is not below it, whichever way it was rounded.
 THRESHOLD = float(SIGNIFICANCE) - 1e-9
+
+
+class Improvement(StrEnum):
+    IMPROVED = "improved"
+    NOT_IMPROVED = "not_improved"
+    WORSE = "worse"
+    INCONCLUSIVE = "inconclusive"
 
 
 @dataclass(frozen=True)

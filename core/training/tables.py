@@ -7,6 +7,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from ..agents.tables import AgentJob
 from ..kit.database import Base, Json
 from ..replays.tables import Run, RunStatus
+from .improvement import Improvement
 
 
 class Split(StrEnum):
@@ -30,13 +31,6 @@ class Omission(StrEnum):
     LIKE_A_TEST = "like_a_test"
     TOO_LONG = "too_long"
     DUPLICATE = "duplicate"
-
-
-class Improvement(StrEnum):
-    IMPROVED = "improved"
-    NOT_IMPROVED = "not_improved"
-    WORSE = "worse"
-    INCONCLUSIVE = "inconclusive"
 
 
 class Dataset(AgentJob):

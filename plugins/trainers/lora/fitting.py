@@ -151,7 +151,7 @@ def _trainer(
         per_device_train_batch_size=1,
         per_device_eval_batch_size=1,
         gradient_accumulation_steps=batch_size,
-        gradient_checkpointing=train.longest > TOKENS_TO_RECOMPUTE,
+        activation_checkpointing=train.longest > TOKENS_TO_RECOMPUTE,
         bf16=in_half,
         max_length=None,
         eval_strategy="epoch" if validates else "no",

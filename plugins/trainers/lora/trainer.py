@@ -102,7 +102,8 @@ def _spawn(folder: Folder, lock: int) -> subprocess.Popen[bytes]:
 
     Its standard input closes when this worker goes, however that happens, and it goes too.
     """
-    environment = {
+    # Left to spin, PyTorch's threads slow it many times over whenever the server wants a core.
+    environment = {"OMP_WAIT_POLICY": "PASSIVE"} | {
         name: value
         for name, value in os.environ.items()
         if not (name.startswith("DUET_") or name.endswith("_API_KEY"))
