@@ -35,9 +35,7 @@ export function Facts({ of }: { of: Record<string, ReactNode> }) {
 export function Progress({ done, planned, of }: { done: number; planned: number; of: string }) {
   return (
     <label className="progress">
-      <span className="muted">
-        {count(done)} of {count(planned)} {of}
-      </span>
+      <span className="muted">{planned ? `${count(done)} of ${count(planned)} ${of}` : `No ${of} yet`}</span>
       <progress value={done} max={Math.max(planned, 1)} />
     </label>
   );

@@ -29,22 +29,9 @@ export const readUpstream = (values: Values) => ({
 
 /** With `editing`, it leaves out the URL and the model, since changing either makes another upstream. */
 export function UpstreamFields({ editing }: { editing?: Upstream }) {
-  const rate = { type: "number", min: 0, step: "any" };
   return (
     <>
-      {!editing && (
-        <>
-          <Input
-            label="Base URL"
-            name="baseUrl"
-            type="url"
-            required
-            placeholder="https://api.openai.com/v1"
-            hint="Any OpenAI-compatible API. It must be https and public, unless the operator allows its host."
-          />
-          <Input label="Model" name="model" required hint="As the provider names it." />
-        </>
-      )}
+      {!editing && <AddressFields />}
       <Input
         label="API key"
         name="apiKey"
@@ -54,21 +41,7 @@ export function UpstreamFields({ editing }: { editing?: Upstream }) {
           editing?.hasKey ? "Leave it empty to keep the stored key." : "It is sealed, and never shown again."
         }
       />
-      <fieldset className="stack tight">
-        <legend>Your price, in dollars per million tokens</legend>
-        <div className="columns narrow">
-          <Input label="Input" name="input" {...rate} required defaultValue={editing?.price.input} />
-          <Input
-            label="Cached input"
-            name="cachedInput"
-            {...rate}
-            placeholder="As input"
-            defaultValue={editing?.price.cachedInput ?? ""}
-          />
-          <Input label="Output" name="output" {...rate} required defaultValue={editing?.price.output} />
-        </div>
-        <small>Enter what you are billed. The cost gate goes by it.</small>
-      </fieldset>
+      <PriceFields price={editing?.price} />
       <details>
         <summary>Timeouts and headers</summary>
         <div className="stack">
@@ -88,6 +61,52 @@ export function UpstreamFields({ editing }: { editing?: Upstream }) {
         </div>
       </details>
     </>
+  );
+}
+
+export function AddressFields({
+  baseUrl,
+  model,
+  example = "https://api.openai.com/v1",
+}: {
+  baseUrl?: string;
+  model?: string;
+  example?: string;
+}) {
+  return (
+    <>
+      <Input
+        label="Base URL"
+        name="baseUrl"
+        type="url"
+        required
+        defaultValue={baseUrl}
+        placeholder={example}
+        hint="Any OpenAI-compatible API. It must be https and public, unless the operator allows its host."
+      />
+      <Input label="Model" name="model" required defaultValue={model} hint="As the provider names it." />
+    </>
+  );
+}
+
+export function PriceFields({ price }: { price?: Upstream["price"] }) {
+  const rate = { type: "number", min: 0, step: "any" };
+  return (
+    <fieldset className="stack tight">
+      <legend>Your price, in dollars per million tokens</legend>
+      <div className="columns narrow">
+        <Input label="Input" name="input" {...rate} required defaultValue={price?.input} />
+        <Input
+          label="Cached input"
+          name="cachedInput"
+          {...rate}
+          placeholder="As input"
+          defaultValue={price?.cachedInput ?? ""}
+        />
+        <Input label="Output" name="output" {...rate} required defaultValue={price?.output} />
+      </div>
+      <small>Enter what you are billed. The cost gate goes by it.</small>
+    </fieldset>
   );
 }
 

@@ -143,7 +143,7 @@ function Switch(props: { name: string; check: NonNullable<Candidate["check"]>; p
   );
 }
 
-function Lead({ title, says, children }: { title: string; says: ReactNode; children: ReactNode }) {
+export function Lead({ title, says, children }: { title: string; says: ReactNode; children: ReactNode }) {
   return (
     <section className="models-lead" aria-label="Next step">
       <div className="stack tight">

@@ -36,7 +36,7 @@ const SHOWN = new Map<string, [string, Where]>([
 const RARE: FilterName[] = ["from", "to", "intent", "model", "source", "step"];
 
 /** In the reader's zone, which is the one that the list's times are in. */
-function midnight(day: string | undefined, daysLater = 0): string | undefined {
+export function midnight(day: string | undefined, daysLater = 0): string | undefined {
   const date = new Date(`${day}T00:00`);
   date.setDate(date.getDate() + daysLater);
   return day && !Number.isNaN(date.getTime()) ? date.toISOString() : undefined;
