@@ -22,6 +22,7 @@ export const paths = {
   review: (agent: string) => of(agent, "review"),
   graders: (agent: string) => of(agent, "graders"),
   grading: (agent: string, uid: string) => of(agent, `graders/gradings/${uid}`),
+  trainings: (agent: string) => of(agent, "training"),
   rollout: (agent: string) => of(agent, "rollout"),
   gateway: (agent: string) => of(agent, "rollout/gateway"),
   requests: (agent: string) => of(agent, "rollout/requests"),
@@ -36,6 +37,9 @@ export const paths = {
   stressTest: (uid: string) => `/stress-tests/${uid}`,
   fixProof: (uid: string) => `/proofs/${uid}`,
   replay: (uid: string) => `/replays/${uid}`,
+  dataset: (uid: string) => `/datasets/${uid}`,
+  training: (uid: string) => `/trainings/${uid}`,
+  verification: (uid: string) => `/verifications/${uid}`,
 
   account: "/settings/account",
   members: "/settings/members",
@@ -49,6 +53,7 @@ export const paths = {
 
   providers: "/operator/providers",
   catalog: "/operator/catalog",
+  trainers: "/operator/trainers",
   plans: "/operator/plans",
   workspacePlan: (uid: string) => `/operator/plans/${uid}`,
 };

@@ -41,6 +41,7 @@ const TABS = {
   configurations: "Configurations",
   review: "Review",
   graders: "Graders",
+  trainings: "Training",
   rollout: "Rollout",
   agentSettings: "Setup",
 } as const;

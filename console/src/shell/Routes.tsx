@@ -75,6 +75,7 @@ function Framed({ location, children }: { location: string; children: ReactNode 
     return frame("Operator", [
       ["Catalog", paths.catalog],
       ["Providers", paths.providers],
+      ["Trainers", paths.trainers],
       ["Plans and requests", paths.plans],
     ]);
   }
