@@ -55,7 +55,7 @@ function Entries() {
             {
               head: "What",
               cell: ({ action, subjectUid }) => {
-                const page = pageOf(subjectUid);
+                const page = pageOf(action, subjectUid);
                 const said = describeAction(action);
                 return page ? <Link href={page}>{said}</Link> : <span className="strong">{said}</span>;
               },

@@ -11,6 +11,8 @@ const ACTIONS = new Map([
   ["privacy.set", "Privacy settings changed"],
   ["rollout.set", "Rollout settings changed"],
   ["switch.switched_live", "Switched live"],
+  ["trainer.set", "Trainer's base models set"],
+  ["training.served", "Trained model's serving set"],
 ]);
 const NOUNS = new Map([
   ["api_key", "API key"],
@@ -34,6 +36,9 @@ const PAGES = new Map([
   ["str", paths.stressTest],
   ["fix", paths.fixProof],
   ["swt", paths.switch],
+  ["dts", paths.dataset],
+  ["trn", paths.training],
+  ["vrf", paths.verification],
 ]);
 
 export function describeAction(action: string): string {
@@ -41,7 +46,11 @@ export function describeAction(action: string): string {
   return ACTIONS.get(action) ?? `${NOUNS.get(noun) ?? words(noun)} ${verb.replaceAll("_", " ")}`;
 }
 
-export const pageOf = (subject: string) => PAGES.get(subject.slice(0, 3))?.(subject);
+export function pageOf(action: string, subject: string): string | undefined {
+  // A trainer's subject is its name, which may begin as a uid does.
+  if (action === "trainer.set" || action.endsWith(".deleted")) return undefined;
+  return PAGES.get(subject.slice(0, 3))?.(subject);
+}
 
 /** As names and values. `names` has the names to show in place of uids. */
 export function describeDetails(details: unknown, names: Map<string, string>): [string, string][] {

@@ -8,7 +8,8 @@ import { ActionButton } from "../../ui/actions";
 import { useTell } from "../../ui/Dialog";
 import { count, dollars } from "../../ui/format";
 import { usePatchedPasses } from "../fixes/patchedPasses";
-import { candidateName, type Check } from "./check";
+import { TrainingLink } from "../training/TrainingLink";
+import { candidateName, isOfTrained, type Check } from "./check";
 import { ContinueAsDecisive, howToSwitch, MakeItPass, SwitchLive } from "./offers";
 
 const APPLY = graphql(`
@@ -61,7 +62,14 @@ export function NextSteps({ check }: { check: Check }) {
           <SwitchLive check={uid} model={candidateName(check)} limits={check.decisive?.notRuledOut} />
         </Step>
       )}
-      {isSoundPass && isLive && switchesElsewhere(agent) && (
+      {isSoundPass && isLive && isOfTrained(check) && (
+        <Step says="A trained model reaches customers as the rollout's candidate.">
+          <TrainingLink className="button primary" model={check.candidate.model?.name}>
+            Open its training
+          </TrainingLink>
+        </Step>
+      )}
+      {isSoundPass && isLive && !isOfTrained(check) && switchesElsewhere(agent) && (
         <Step says={howToSwitch(agent)}>
           <Link className="button" href={paths.rollout(agent.uid)}>
             Open Rollout

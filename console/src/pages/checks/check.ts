@@ -100,6 +100,9 @@ export const CHECK = graphql(
 export type Check = ResultOf<typeof CHECK>["check"];
 type Names = Pick<ResultOf<typeof NAMES>, "live" | "candidate">;
 
+/** A trained model has its serving's uid. */
+export const isOfTrained = (check: Check): boolean => !!check.candidate.model?.uid.startsWith("srv_");
+
 export const liveName = (check: Names): string => check.live.model?.name ?? "live";
 
 /** A model's name alone would pass for a verdict on the live prompt. */

@@ -46,6 +46,7 @@ const SIDES = graphql(
       $fix: Boolean! = false
       $bld: Boolean! = false
       $str: Boolean! = false
+      $vrf: Boolean! = false
     ) {
       check(uid: $uid) @include(if: $chk) {
         sides {
@@ -67,6 +68,11 @@ const SIDES = graphql(
           ...SideNameParts
         }
       }
+      verification(uid: $uid) @include(if: $vrf) {
+        sides {
+          ...SideNameParts
+        }
+      }
       stressTest(uid: $uid) @include(if: $str) {
         sides {
           ...SideNameParts
@@ -84,6 +90,7 @@ const RUNS = {
   fix: { noun: "fix proof", path: paths.fixProof, tab: "findings" },
   bld: { noun: "test build", path: paths.testBuild, tab: "tests" },
   str: { noun: "stress test", path: paths.stressTest, tab: "findings" },
+  vrf: { noun: "verification", path: paths.verification, tab: "trainings" },
 } as const;
 
 const MEANINGS = {
