@@ -20,6 +20,7 @@ from ..core.kit.paging import Window, page_of_list
 from ..core.replays.runs import cancel_run, sides_of
 from ..core.rollouts import rechecks
 from ..core.switches import switches
+from ..core.training.exposure import exposures_of
 from ..core.workspaces.callers import Caller, owned, owned_by_uid
 from .catalog import Model
 from .configurations import Configuration, ConfigurationResult
@@ -134,7 +135,14 @@ class Check(Run):
     async def reasons(self, info: Info) -> list[str]:
         if self.verdict is None:
             return []
-        return reasons.reasons_for(self.verdict, await self.report(info), len(self.left_out_uids))
+        grounds = reasons.reasons_for(self.verdict, await self.report(info), len(self.left_out_uids))
+        exposure = await info.context.load(Unscoped(exposures_of), self.uid)
+        return [*grounds, *(exposure.warnings if exposure else ())]
+
+    @strawberry.field(description="If its candidate is a model that was trained here.", metadata=HEAVY)
+    async def training_uid(self, info: Info) -> ID | None:
+        exposure = await info.context.load(Unscoped(exposures_of), self.uid)
+        return ID(exposure.training.uid) if exposure and not exposure.training.deleted_at else None
 
     @strawberry.field(description="`candidate.model`, without reading the replays. For lists.")
     async def candidate_model(self, info: Info) -> Model | None:

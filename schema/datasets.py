@@ -103,7 +103,8 @@ class OmissionCount:
 
 @strawberry.type(description="What became of one conversation. It has a split or an omission.")
 class DatasetEntry:
-    conversation_uid: ID = strawberry.field(description="The conversation may since have been deleted.")
+    conversation_uid: ID
+    conversation_id: str | None = strawberry.field(description="Null once the conversation has been deleted.")
     split: Split | None
     omission: Omission | None
     explanation: str | None
@@ -115,6 +116,7 @@ class DatasetEntry:
         entry = shown.entry
         return cls(
             conversation_uid=ID(entry.conversation_uid),
+            conversation_id=shown.conversation_id,
             split=entry.split,
             omission=entry.omission,
             explanation=entry.omission and (entry.detail or datasets.OMISSIONS[entry.omission]),

@@ -7,8 +7,9 @@ from decimal import Decimal
 import strawberry
 
 from ..core.agents.agents import get_agent
-from ..core.rollouts import moves, own_checks, rollouts, upstreams
+from ..core.rollouts import moves, rollouts, upstreams
 from ..core.rollouts.tables import Stage
+from ..core.workflows import own_checks
 from .checks import Check, CheckResult
 from .context import Info
 from .decisive import DecisiveInput, terms_of
@@ -43,8 +44,8 @@ class Query:
     ) -> PreviewResult:
         context = info.context
         return Preview.of(
-            await context.call(
-                own_checks.propose_own_check, context.runtime, agent, terms_of(decisive), context.now
+            *await context.call(
+                own_checks.preview_own_check, context.runtime, agent, terms_of(decisive), context.now
             )
         )
 

@@ -13,7 +13,7 @@ from ..core.kit.paging import Window
 from ..core.replays import tables as replay_tables
 from ..core.replays.own_models import own_model_of
 from ..core.replays.tables import RunStatus
-from ..core.training import protocols, serving, tables, trainings, verification
+from ..core.training import exposure, protocols, serving, tables, trainings, verification
 from ..core.workspaces.callers import owned_by_uid
 from .checks import Check, CheckResult
 from .context import Info
@@ -87,6 +87,8 @@ class Serving:
     base_name: str | None = strawberry.field(description="What the same server calls the base model.")
     price: UpstreamPrice
     has_key: bool
+    key_header: str
+    timeout_seconds: int
     set_at: datetime
 
     @classmethod
@@ -100,6 +102,8 @@ class Serving:
                 input=own.input_rate, cached_input=own.cached_input_rate, output=own.output_rate
             ),
             has_key=own.sealed_key is not None,
+            key_header=own.key_header,
+            timeout_seconds=own.timeout_seconds,
             set_at=row.created_at,
         )
 
@@ -161,7 +165,9 @@ class Training:
     )
     async def seen_tests(self, info: Info) -> list[Test]:
         async with info.context.runtime.database.transaction() as session:
-            return list(map(Test.of, await serving.seen_tests(session, self.row)))
+            return list(
+                map(Test.of, await exposure.seen_tests(session, self.row.agent_uid, self.row.dataset_uid))
+            )
 
     @strawberry.field(description="Newest first.", metadata=HEAVY)
     async def verifications(
@@ -242,7 +248,7 @@ class Mutation:
 
     @strawberry.mutation(
         description="For owners and admins. Says where the trained model is served, in place of all that was said "
-        "before. `baseName` is what that server calls the base model."
+        "before. `baseName` is what that server calls the base model. Settings for streams do not apply."
     )
     @refusable
     async def serve_training(

@@ -175,14 +175,18 @@ def left_out(agent: str, version: int | None, reason: str | None, first: int) ->
             )
         reasons = [named]
     document = """query($uid: ID!, $omission: Omission!, $first: Int!) { dataset(uid: $uid) {
-      entries(omission: $omission, first: $first) { nodes { conversationUid omission explanation } } } }"""
+      entries(omission: $omission, first: $first) {
+        nodes { conversationUid conversationId omission explanation } } } }"""
     found = [
         entry
         for each in reasons
         for entry in client.ask(document, {"uid": uid, "omission": each, "first": first})["entries"]["nodes"]
     ]
-    rows = [[each["conversationUid"], each["omission"].lower(), each["explanation"]] for each in found]
-    show({"leftOut": found}, table(["Uid", "Reason", ""], rows))
+    rows = [
+        [each["conversationId"] or "(deleted)", each["omission"].lower(), each["explanation"]]
+        for each in found
+    ]
+    show({"leftOut": found}, table(["Conversation", "Reason", ""], rows))
 
 
 @dataset.command()

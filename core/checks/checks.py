@@ -180,7 +180,7 @@ async def apply_as_configuration(
     if candidate.model_uid is None:
         raise Refusal(
             RefusalCode.MODEL_NOT_IN_CATALOG,
-            "It checked the rollout's own candidate, and a configuration needs a model from the catalog.",
+            "It checked a model that you serve yourself, and a configuration needs a model from the catalog.",
             "Roll it out with `duetmachines rollout move`.",
         )
     checked = definition_of(await session.get_one(Configuration, candidate.configuration_uid))

@@ -6,10 +6,8 @@ from ..agents.agents import definition_of, get_agent
 from ..agents.tables import Configuration
 from ..catalog.models import find_model
 from ..checks.budgets import Terms
-from ..checks.checks import begin_check, configuration_to_check, propose_check_of
-from ..checks.preflight import require_ready
+from ..checks.checks import configuration_to_check, propose_check_of
 from ..checks.proposals import Proposal, ProposedSide, propose_own_side, propose_side
-from ..checks.tables import Check
 from ..kit.database import Session
 from ..kit.runtime import Runtime
 from ..replays.own_models import OwnModel
@@ -45,16 +43,6 @@ async def propose_live_side(
     if current is None or await find_model(session, definition_of(configuration).model or ""):
         return await propose_side(session, runtime, configuration, now)
     return propose_own_side(runtime, configuration, as_own_model(current))
-
-
-async def start_own_check(
-    runtime: Runtime, caller: Caller, reference: str, terms: Terms | None, now: datetime
-) -> Check:
-    async with runtime.database.transaction() as session:
-        proposal = await propose_own_check(session, caller, runtime, reference, terms, now)
-    await require_ready(runtime, proposal)
-    async with runtime.database.transaction() as session:
-        return await begin_check(session, caller, proposal, now)
 
 
 def as_own_model(upstream: Upstream) -> OwnModel:

@@ -49,6 +49,7 @@ class DatasetRequested(outbox.Event, frozen=True):
 @dataclass(frozen=True)
 class Shown:
     entry: Entry
+    conversation_id: str | None
     line: bytes | None
 
 
@@ -200,7 +201,16 @@ async def entries_of(
         query = query.where(Entry.omission == omission)
     rows = (await session.scalars(query.order_by(Entry.position).limit(window.first + 1))).all()
     entries = rows[: window.first]
-    shown = map(Shown, entries, await lines_of(session, dataset.uid, entries))
+    named = select(Conversation.uid, Conversation.id).where(
+        Conversation.uid.in_([each.conversation_uid for each in entries])
+    )
+    ids = dict((await session.execute(named)).tuples().all())
+    shown = map(
+        Shown,
+        entries,
+        [ids.get(each.conversation_uid) for each in entries],
+        await lines_of(session, dataset.uid, entries),
+    )
     total = 0 if split and omission else dataset.counts.get(split or omission or "", 0)
     return Page(
         [(str(each.entry.position), each) for each in shown],

@@ -3,7 +3,6 @@
 from datetime import datetime
 
 from sqlalchemy import exists, select
-from sqlalchemy.orm import aliased
 
 from ..agents.tables import Agent
 from ..chat.pricing import Price, Rates
@@ -16,10 +15,10 @@ from ..kit.database import Session, lock, new_uid
 from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode, invalid
 from ..kit.runtime import Runtime
-from ..kit.text import checked_name, count
+from ..kit.text import checked_name
 from ..replays.own_models import own_model_of
 from ..replays.servings import retire_serving
-from ..replays.tables import RunStatus, Serving, Side, Test
+from ..replays.tables import RunStatus, Serving, Side
 from ..rollouts.own_checks import as_own_model, propose_live_side
 from ..rollouts.standing import ran_on
 from ..rollouts.tables import Arm, Upstream
@@ -27,7 +26,8 @@ from ..rollouts.upstreams import NewUpstream, UpstreamSettings, set_upstream, up
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
-from .tables import Entry, Omission, Split, Training
+from .exposure import training_behind, vet
+from .tables import Training
 from .trainings import get_training
 
 
@@ -79,19 +79,14 @@ async def serve_training(
 async def _require_own_name(session: Session, training: Training, upstream: Upstream, now: datetime) -> None:
     """A rollout knows a model by its URL and name, so a pass of an earlier model there would count for this one."""
     await lock(session, f"servings:{training.agent_uid}")
-    others = select(Serving).where(Serving.agent_uid == training.agent_uid, Serving.owner_uid != training.uid)
-    taken = {
-        (each.name, each.address)
-        for row in await session.scalars(others)
-        for each in [own_model_of(row.own_model)]
-    }
+    owner = await training_behind(session, training.agent_uid, upstream.model, upstream.address)
     checked_before = exists().where(
         Side.run_uid == Check.uid,
         Check.agent_uid == training.agent_uid,
         Check.created_at < (training.ended_at or now),
         ran_on(Side, upstream.model, upstream.address, upstream.base_url),
     )
-    if (upstream.model, upstream.address) in taken or await session.scalar(select(checked_before)):
+    if (owner and owner.uid != training.uid) or await session.scalar(select(checked_before)):
         raise Refusal(
             RefusalCode.CONFLICT,
             f"Another model has been {upstream.model} at that URL, and its checks would be taken for this one's.",
@@ -111,36 +106,9 @@ async def serving_of(session: Session, training: Training) -> Serving:
     return await session.get_one(Serving, training.serving_uid)
 
 
-async def seen_tests(session: Session, training: Training) -> list[Test]:
-    """The agent's tests that were built later, from conversations that the model was trained on."""
-    entry, same = aliased(Entry), aliased(Entry)
-    repeats_one = (entry.omission == Omission.DUPLICATE) & exists().where(
-        same.dataset_uid == entry.dataset_uid, same.digest == entry.digest, same.split == Split.TRAIN
-    )
-    seen = select(Test).where(
-        Test.agent_uid == training.agent_uid,
-        Test.retired_at.is_(None),
-        exists().where(
-            entry.conversation_uid == Test.conversation_uid,
-            entry.dataset_uid == training.dataset_uid,
-            (entry.split == Split.TRAIN) | repeats_one,
-        ),
-    )
-    return list(await session.scalars(seen.order_by(Test.seq)))
-
-
-def all_seen() -> Refusal:
-    return Refusal(
-        RefusalCode.NO_TESTS,
-        "Every test was built from a conversation that the model was trained on, so passing would prove nothing.",
-        "Build tests from newer traffic, or train on a new dataset, which leaves the present tests out.",
-    )
-
-
 async def propose_trained_check(
     session: Session, caller: Caller, runtime: Runtime, uid: str, terms: Terms | None, now: datetime
 ) -> tuple[Proposal, list[str]]:
-    """Also what a reader should know. Tests that it has seen stay in, since it can still regress on them."""
     caller.require(Role.ADMIN, "spend a trained model's key on a check")
     training = await get_training(session, caller, uid)
     serving, agent = await serving_of(session, training), await session.get_one(Agent, training.agent_uid)
@@ -148,13 +116,7 @@ async def propose_trained_check(
     live = await propose_live_side(session, runtime, configuration, now)
     trained = propose_own_side(runtime, configuration, own_model_of(serving.own_model))
     proposal = await propose_check_of(session, caller, runtime, agent, live, trained, now, terms)
-    seen = {test.uid for test in await seen_tests(session, training)} & {test.uid for test in proposal.tests}
-    if len(seen) == len(proposal.tests):
-        raise all_seen()
-    warning = (
-        f"It was trained on the conversations of {count(len(seen), 'test')}, so a pass there shows little."
-    )
-    return proposal, [warning] * bool(seen)
+    return proposal, await vet(session, proposal)
 
 
 async def start_trained_check(

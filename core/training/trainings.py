@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 
 from ..kit import outbox
 from ..kit.changes import announce
@@ -16,11 +16,12 @@ from ..kit.refusals import Refusal, RefusalCode, invalid, not_found
 from ..kit.settings import Settings
 from ..kit.text import count
 from ..replays.servings import retire_serving
-from ..replays.tables import RunStatus
+from ..replays.tables import RunStatus, Test
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
 from .datasets import built_dataset
+from .exposure import seen_tests
 from .protocols import Trainer, TrainingOptions, TrainingReport
 from .tables import Dataset, Entry, Omission, Split, Training
 from .trainers import choose, offers
@@ -105,6 +106,17 @@ def require_enough(dataset: Dataset) -> None:
 
 async def _notes(session: Session, dataset: Dataset, options: TrainingOptions) -> list[str]:
     notes = []
+    if seen := await seen_tests(session, dataset.agent_uid, dataset.uid):
+        notes.append(
+            f"Its conversations have since gone into {count(len(seen), 'test')}, on which the model cannot be "
+            "verified. A new dataset would leave them out."
+        )
+    elif not await session.scalar(
+        select(exists().where(Test.agent_uid == dataset.agent_uid, Test.retired_at.is_(None)))
+    ):
+        notes.append(
+            "The agent has no tests to verify the model on. Build them first, and then a dataset that leaves them out."
+        )
     if dataset.examples(Split.TRAIN) < FEW_EXAMPLES:
         notes.append(
             f"With fewer than {FEW_EXAMPLES} examples, a model may learn them by heart and little else."

@@ -28,8 +28,9 @@ from ..replays.runs import RunStarted, end_run
 from ..replays.tables import REACHED, ReplayStatus, RunStatus, Test
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
+from .exposure import all_seen, seen_tests
 from .improvement import conclude
-from .serving import all_seen, seen_tests, serving_of
+from .serving import serving_of
 from .tables import Training, Verification
 from .trainings import get_training
 
@@ -70,7 +71,10 @@ async def propose_verification(
             f"Duet does not know where the base model, {training.base_model}, is served.",
             "Name it in the catalog with --base, or beside the trained one with `training serve --base-name`.",
         )
-    tests, seen = await tests_to_replay(session, caller, agent), await seen_tests(session, training)
+    tests, seen = (
+        await tests_to_replay(session, caller, agent),
+        await seen_tests(session, agent.uid, training.dataset_uid),
+    )
     if not (unseen := [test for test in tests if test not in seen]):
         raise all_seen()
     sides = [base, propose_own_side(runtime, configuration, own)]

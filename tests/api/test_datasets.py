@@ -70,11 +70,11 @@ def test_every_conversation_is_an_example_or_is_left_out_for_one_reason(traffic,
         "broken_tool_calls": 4,
     }
     listed = team.json("dataset", "left-out", "--agent", traffic.name, "--reason", "broken_tool_calls")
-    assert {each["conversation_uid"]: each["explanation"] for each in listed["left_out"]} == {
-        uid_of(traffic, "c0"): "Turn 3 comes while a call still has no result.",
-        uid_of(traffic, "c1"): "Turn 2 is a result that answers no call.",
-        uid_of(traffic, "c2"): "The arguments of a call in turn 2 are not a JSON object.",
-        uid_of(traffic, "c3"): "Turn 2 calls a tool that was not among those offered.",
+    assert {each["conversation_id"]: each["explanation"] for each in listed["left_out"]} == {
+        "c0": "Turn 3 comes while a call still has no result.",
+        "c1": "Turn 2 is a result that answers no call.",
+        "c2": "The arguments of a call in turn 2 are not a JSON object.",
+        "c3": "Turn 2 calls a tool that was not among those offered.",
     }
 
 

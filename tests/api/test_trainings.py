@@ -195,10 +195,14 @@ def test_tests_are_kept_out_of_datasets_and_what_a_model_has_seen_out_of_its_ver
     for starting in ("startVerification", "startTrainedCheck"):
         with refused("NO_TESTS", "was trained on"):
             team.mutate(starting, training=uid)
+    team.json("training", "candidate", uid)
+    with refused("NO_TESTS", "was trained on"):
+        team.mutate("startOwnCheck", agent=shop.uid)
     add_tests(shop)
     verified = team.json("training", "verify", uid)
     assert (len(verified["tests"]), len(verified["left_out"])) == (2, 4)
-    assert "4 tests, so a pass there shows little" in team.command("training", "check", uid).stderr
+    for checked in (team.json("training", "check", uid), shop.json("check", "--candidate")):
+        assert "trained on the conversations behind 4 of the 6 tests" in checked["reasons"][-1]
 
 
 def test_a_served_model_is_checked_against_live_and_qualifies_as_the_candidate(

@@ -12,8 +12,7 @@ import { Loaded } from "../../ui/Loaded";
 import { Prose } from "../../ui/Notice";
 import { Page } from "../../ui/Page";
 import { Mark, toneOf } from "../../ui/Status";
-import { TrainingLink } from "../training/TrainingLink";
-import { candidateName, CHECK, isOfTrained, liveName, type Check } from "./check";
+import { candidateName, CHECK, liveName, type Check } from "./check";
 import { CheckedTests } from "./CheckedTests";
 import { Coverage } from "./Coverage";
 import { Interval } from "./Interval";
@@ -55,7 +54,7 @@ function Card({ check }: { check: Check }) {
     <Page
       title={`${candidateName(check)} in place of ${liveName(check)}`}
       about={<About check={check} />}
-      actions={check.verdict && !isOfTrained(check) && <ApplyAsConfiguration check={check} />}
+      actions={check.verdict && !check.trainingUid && <ApplyAsConfiguration check={check} />}
     >
       <div className="stack">
         {check.verdict ? <Ruling check={check} verdict={check.verdict} /> : state}
@@ -75,10 +74,9 @@ function About({ check }: { check: Check }) {
       {check.decisive ? "A decisive check" : "A check"} against configuration{" "}
       {check.live.configuration.number}
       {!check.live.configuration.isLive && ", which is no longer live"}.{" "}
-      {isOfTrained(check) && (
+      {check.trainingUid && (
         <>
-          The candidate is <TrainingLink model={check.candidate.model?.name}>a trained model</TrainingLink>
-          .{" "}
+          The candidate is <Link href={paths.training(check.trainingUid)}>a trained model</Link>.{" "}
         </>
       )}
       {check.continuesUid && (

@@ -3,7 +3,7 @@ import { useRead } from "../../api/reading";
 import { Stat, Stats } from "../../ui/Figures";
 import { cents, dollars, duration, plural } from "../../ui/format";
 import { Badge } from "../../ui/Status";
-import { costChange, isOfTrained, type Check } from "./check";
+import { costChange, type Check } from "./check";
 import { gapsOf, passedOf } from "./Score";
 
 const PROJECTION = graphql(`
@@ -50,7 +50,7 @@ export function Measures({ check }: { check: Check }) {
       </Stats>
       <small>
         Measured on {plural(candidate.measuredConversations, "replay")} a side, at list prices
-        {isOfTrained(check) && " and the trained model's own"}. First reply at p95:{" "}
+        {check.trainingUid && " and the trained model's own"}. First reply at p95:{" "}
         {duration(candidate.p95FirstReplyMs)}, and {duration(live.p95FirstReplyMs)} on live.
       </small>
     </section>

@@ -8,8 +8,7 @@ import { ActionButton } from "../../ui/actions";
 import { useTell } from "../../ui/Dialog";
 import { count, dollars } from "../../ui/format";
 import { usePatchedPasses } from "../fixes/patchedPasses";
-import { TrainingLink } from "../training/TrainingLink";
-import { candidateName, isOfTrained, type Check } from "./check";
+import { candidateName, type Check } from "./check";
 import { ContinueAsDecisive, howToSwitch, MakeItPass, SwitchLive } from "./offers";
 
 const APPLY = graphql(`
@@ -62,14 +61,14 @@ export function NextSteps({ check }: { check: Check }) {
           <SwitchLive check={uid} model={candidateName(check)} limits={check.decisive?.notRuledOut} />
         </Step>
       )}
-      {isSoundPass && isLive && isOfTrained(check) && (
+      {isSoundPass && isLive && check.trainingUid && (
         <Step says="A trained model reaches customers as the rollout's candidate.">
-          <TrainingLink className="button primary" model={check.candidate.model?.name}>
+          <Link className="button primary" href={paths.training(check.trainingUid)}>
             Open its training
-          </TrainingLink>
+          </Link>
         </Step>
       )}
-      {isSoundPass && isLive && !isOfTrained(check) && switchesElsewhere(agent) && (
+      {isSoundPass && isLive && !check.trainingUid && switchesElsewhere(agent) && (
         <Step says={howToSwitch(agent)}>
           <Link className="button" href={paths.rollout(agent.uid)}>
             Open Rollout

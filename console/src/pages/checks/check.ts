@@ -60,6 +60,7 @@ export const CHECK = graphql(
         continuesUid
         continuationUid
         shortlistUid
+        trainingUid
         offersMakeItPass
         offersSwitchLive
         costRatio
@@ -99,9 +100,6 @@ export const CHECK = graphql(
 
 export type Check = ResultOf<typeof CHECK>["check"];
 type Names = Pick<ResultOf<typeof NAMES>, "live" | "candidate">;
-
-/** A trained model has its serving's uid. */
-export const isOfTrained = (check: Check): boolean => !!check.candidate.model?.uid.startsWith("srv_");
 
 export const liveName = (check: Names): string => check.live.model?.name ?? "live";
 

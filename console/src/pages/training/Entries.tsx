@@ -19,6 +19,7 @@ const ENTRIES = graphql(`
       entries(split: $split, omission: $omission, first: $first, after: $after) {
         nodes {
           conversationUid
+          conversationId
           split
           omission
           explanation
@@ -62,9 +63,13 @@ export function Omitted({
         <ul>
           {entries.map((entry) => (
             <li key={entry.conversationUid}>
-              <Link className="mono" href={paths.conversation(agent, entry.conversationUid)}>
-                {entry.conversationUid}
-              </Link>
+              {entry.conversationId === null ? (
+                <span className="muted">A deleted conversation</span>
+              ) : (
+                <Link className="said" href={paths.conversation(agent, entry.conversationUid)}>
+                  {entry.conversationId}
+                </Link>
+              )}
               {entry.explanation !== explanation && <p className="muted">{entry.explanation}</p>}
             </li>
           ))}

@@ -92,7 +92,7 @@ export function Serve({ training, look }: Props) {
     >
       {serving && (
         <Notice tone="warn">
-          Saving replaces everything here, including the key, the timeout and the header.
+          Saving replaces everything here, including the key.
           {isCandidate(training) && " The rollout's candidate stays as it is."}
         </Notice>
       )}
@@ -124,11 +124,13 @@ export function Serve({ training, look }: Props) {
             type="number"
             min={1}
             max={3600}
+            defaultValue={serving?.timeoutSeconds}
             hint="For an answer."
           />
           <Input
             label="Key header"
             name="keyHeader"
+            defaultValue={serving?.keyHeader}
             hint="By default the key goes as a bearer token, or in api-key for Azure."
           />
         </div>

@@ -54,6 +54,8 @@ export const TRAINING = graphql(
           model
           baseName
           hasKey
+          keyHeader
+          timeoutSeconds
           price {
             input
             cachedInput
