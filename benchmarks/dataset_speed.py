@@ -74,7 +74,7 @@ def main() -> None:
         with up(folder / "data") as duet:
             measure(duet, folder / "out.jsonl", f"{CONVERSATIONS:,} conversations")
             duet.operator.mutate("setPrivacy", redactedKeys=["dob"], redactedPatterns=[r"MRN-\d+"])
-            measure(duet, folder / "out.jsonl", "Redacted again, by a workspace's own rules")
+            measure(duet, folder / "out.jsonl", "Redacted again, by rules added since they arrived")
 
 
 if __name__ == "__main__":

@@ -59,10 +59,13 @@ async def set_privacy(
         raise invalid(
             f"A workspace has at most {MAX_RULES} patterns and {MAX_RULES} keys.", "Join patterns with |."
         )
+    had_patterns, had_keys = set(privacy.patterns), set(privacy.keys)
     if patterns is not None:
         privacy.patterns = [_checked_pattern(pattern) for pattern in dict.fromkeys(patterns)]
     if keys is not None:
         privacy.keys = list(dict.fromkeys(checked_name(key, "a key") for key in keys))
+    if not (had_patterns.issuperset(privacy.patterns) and had_keys.issuperset(privacy.keys)):
+        privacy.rules_set_at = now
     if not isinstance(retention_days, Keep):
         if retention_days is not None and not 1 <= retention_days <= MAX_RETENTION_DAYS:
             raise invalid(

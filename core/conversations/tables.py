@@ -174,6 +174,8 @@ class Privacy(Base):
     retention_days: Mapped[int | None]
     patterns: Mapped[list[str]]
     keys: Mapped[list[str]]
+    rules_set_at: Mapped[datetime | None]
+    """When a pattern or a key was last added. What arrived before then was redacted without it."""
 
 
 class OutcomeMapping(OfAgent):

@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import accumulate, takewhile
 from typing import Any
 
@@ -50,6 +50,8 @@ from .tables import Dataset, Entry, Omission, Part
 BATCH = 500
 BYTES_A_BATCH = 4_000_000
 SOURCES_AT_ONCE = 50
+# A request that was under way when a rule was added still has the old ones.
+RULES_TAKE_HOLD = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,9 @@ class _Recipe:
     live: Setup
     questions: Questions
     names: Names
-    redactor: Redactor | None
-    """Only if the workspace has rules of its own, which may be newer than its conversations."""
+    redactor: Redactor
+    redacts_until: datetime | None
+    """A conversation that arrived before this may have missed one of the workspace's own rules."""
 
 
 async def build_dataset(runtime: Runtime, uid: str) -> None:
@@ -107,7 +110,8 @@ async def _recipe(session: Session, runtime: Runtime, dataset: Dataset) -> _Reci
         live,
         await _questions(session, agent, dataset.step),
         await read_names(session),
-        await redactor_of(session, runtime, agent) if privacy.patterns or privacy.keys else None,
+        await redactor_of(session, runtime, agent),
+        privacy.rules_set_at and privacy.rules_set_at + RULES_TAKE_HOLD,
     )
 
 
@@ -191,7 +195,9 @@ async def _next_conversations(session: Session, dataset: Dataset, recipe: _Recip
 
 async def _read(session: Session, recipe: _Recipe, listed: Sequence[Any]) -> "_Batch":
     wanted = [each.uid for each in listed if not each.omission]
-    columns = select(Conversation.uid, Conversation.id, Conversation.facts, Conversation.turns)
+    columns = select(
+        Conversation.uid, Conversation.id, Conversation.created_at, Conversation.facts, Conversation.turns
+    )
     stored = {row.uid: row for row in await session.execute(columns.where(among(Conversation.uid, wanted)))}
     facts = await asyncio.to_thread(lambda: {uid: facts_of(row.facts) for uid, row in stored.items()})
     digests = {digest for each in facts.values() for digest in each.parts}
@@ -203,7 +209,7 @@ async def _read(session: Session, recipe: _Recipe, listed: Sequence[Any]) -> "_B
             try:
                 if each.omission or each.uid not in stored or not facts[each.uid].parts <= parts.keys():
                     raise LeftOut(Omission(each.omission or Omission.NO_TEXT))
-                batch.add(each.uid, stored[each.uid].id, facts[each.uid], stored[each.uid].turns)
+                batch.add(stored[each.uid], facts[each.uid])
             except LeftOut as left_out:
                 batch.rows.append(_omitted(each.uid, left_out))
 
@@ -224,8 +230,8 @@ class _Batch:
     parts: dict[str, bytes] = field(default_factory=dict)
     _compressor: zstandard.ZstdCompressor = field(default_factory=lambda: zstandard.ZstdCompressor(level=1))
 
-    def add(self, uid: str, conversation_id: str, facts: Facts, stored_turns: str) -> None:
-        recipe, wanted, turns = self.recipe, self.recipe.wanted, turns_of(stored_turns)
+    def add(self, stored: Any, facts: Facts) -> None:
+        recipe, wanted, turns = self.recipe, self.recipe.wanted, turns_of(stored.turns)
         if wanted.model:
             answered = recipe.names.models(models_of(facts, turns, recipe.step))
             if answered != {recipe.names.model(wanted.model)}:
@@ -234,8 +240,8 @@ class _Batch:
         if recipe.questions.are_in(example):
             raise LeftOut(Omission.LIKE_A_TEST)
         digest = example.digest
-        if recipe.redactor:
-            example = _redacted(example, recipe.redactor, conversation_id)
+        if recipe.redacts_until and stored.created_at <= recipe.redacts_until:
+            example = _redacted(example, recipe.redactor, stored.id)
 
         messages, setup = encoded(example.messages), example.setup
         prompt = encoded({"role": "system", "content": setup.prompt}) if setup.prompt else b""
@@ -245,10 +251,10 @@ class _Batch:
             raise LeftOut(Omission.TOO_LONG, f"It has about {tokens:,} tokens.")
         self.rows.append(
             {
-                "conversation_uid": uid,
+                "conversation_uid": stored.uid,
                 "omission": None,
                 "detail": None,
-                "split": wanted.split_of(conversation_id).value,
+                "split": wanted.split_of(stored.id).value,
                 "tokens": tokens,
                 "digest": digest,
                 "messages": self._compressor.compress(messages),

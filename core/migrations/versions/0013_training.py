@@ -8,6 +8,9 @@ down_revision = "0012"
 
 
 def upgrade() -> None:
+    op.add_column("privacy_settings", sa.Column("rules_set_at", sa.DateTime(timezone=True), nullable=True))
+    # When the present rules were set is not known, so any stored conversation may be older than they are.
+    op.execute("UPDATE privacy_settings SET rules_set_at = now() WHERE cardinality(patterns || keys) > 0")
     op.create_table(
         "enabled_trainers",
         sa.Column("name", sa.Text(), nullable=False),
@@ -173,3 +176,4 @@ def downgrade() -> None:
     op.drop_table("servings")
     op.drop_table("datasets")
     op.drop_table("enabled_trainers")
+    op.drop_column("privacy_settings", "rules_set_at")
