@@ -163,8 +163,7 @@ def verification_card(verification: dict[str, Any]) -> RenderableType:
         if test["trained"]["reason"]
     ]
     seen = (
-        f"Left out, since it was trained on its conversation: {test['name']}"
-        for test in verification["leftOut"]
+        f"Left out, since it was trained on its customer: {test['name']}" for test in verification["leftOut"]
     )
     heading = f"{verification['agent']['name']}: {trained['model']['name']} against its base, {base['model']['name']}"
     return _card(

@@ -30,7 +30,11 @@ def read_training(client: Client, uid: str) -> dict[str, Any]:
 
 def describe_training(found: dict[str, Any]) -> list[RenderableType]:
     progress, serving = found["progress"], found["serving"]
-    steps = f" at step {progress['done']:,} of {progress['planned']:,}" if progress["planned"] else ""
+    steps = (
+        f" at step {progress['done']:,} of {progress['planned']:,}"
+        if progress["planned"] and not found["model"]
+        else ""
+    )
     lines: list[RenderableType] = [
         f"{found['uid']}: {found['baseModel']} on dataset {found['dataset']['number']} of {found['agent']['name']}",
         f"{words(found['status']).capitalize()}{steps}. {found['error'] or found['activity'] or ''}".strip(),
@@ -50,7 +54,7 @@ def describe_training(found: dict[str, Any]) -> list[RenderableType]:
         lines.append(f"Against live: {describe_verdict(checked)} ({checked['uid']})")
     if seen := found["seenTests"]:
         lines.append(
-            f"It was trained on the conversations of these tests: {', '.join(each['name'] for each in seen)}"
+            f"It was trained on the customers of these tests: {', '.join(each['name'] for each in seen)}"
         )
     return [*lines, *_next_step(found)]
 

@@ -14,6 +14,7 @@ from strawberry.scalars import JSON
 from ..core.kit.paging import Window
 from ..core.replays.tables import RunStatus
 from ..core.training import datasets, selection, tables
+from ..core.training.cautions import cautions_of
 from ..core.training.tables import Omission, Split
 from .context import Info
 from .conversations import Deleted, DeletedResult
@@ -192,6 +193,11 @@ class Dataset:
     def export_url(self, info: Info, split: Split | None = None) -> str:
         query = f"?split={split.value}" if split else ""
         return f"{info.context.runtime.settings.public_url}/api/datasets/{self.uid}.jsonl{query}"
+
+    @strawberry.field(description="What to know before training on it or exporting it.", metadata=HEAVY)
+    async def cautions(self, info: Info) -> list[str]:
+        async with info.context.runtime.database.transaction() as session:
+            return await cautions_of(session, self.row)
 
     @strawberry.field(description="Newest first.", metadata=HEAVY)
     async def entries(

@@ -161,7 +161,7 @@ class Training:
         return Serving.of(await info.context.load(owned_by_uid, uid, replay_tables.Serving)) if uid else None
 
     @strawberry.field(
-        description="Tests built since, from conversations that it was trained on.", metadata=HEAVY
+        description="Tests added since its dataset, whose customers it was trained on.", metadata=HEAVY
     )
     async def seen_tests(self, info: Info) -> list[Test]:
         async with info.context.runtime.database.transaction() as session:

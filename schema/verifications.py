@@ -75,7 +75,7 @@ class Verification(Run):
     async def reasons(self, info: Info) -> list[str]:
         return conclusion.reasons if (conclusion := await self._conclusion(info)) else []
 
-    @strawberry.field(description="The model was trained on the conversations that these were built from.")
+    @strawberry.field(description="The model was trained on the customers of these.")
     async def left_out(self, info: Info) -> list[Test]:
         return [await load_test(info, uid) for uid in self.seen_test_uids]
 

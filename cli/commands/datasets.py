@@ -16,7 +16,7 @@ from ..output import moment, remark, show, table, words
 
 SILENCE_SECONDS = 120
 DATASET = """uid number status error createdAt startedBy agent { uid name } examples trainExamples validationExamples
-  erasedExamples longestTokens progress { done planned } leftOut { omission explanation conversations }
+  cautions erasedExamples longestTokens progress { done planned } leftOut { omission explanation conversations }
   selection { since until model passedGraders outcomes { name happened } labelledGood passedLabels keepBad most
     maxTokens validationPercent }"""
 START = f"""mutation($agent: String!, $selection: DatasetSelectionInput) {{
@@ -64,6 +64,7 @@ def _describe(found: dict[str, Any]) -> list[RenderableType]:
         f"{named} has {count(found['examples'], 'example')} from {count(found['progress']['done'], 'conversation')}: "
         f"{found['trainExamples']:,} to train on and {found['validationExamples']:,} to validate."
     ]
+    lines += found["cautions"]
     if erased := found["erasedExamples"]:
         lines.append(
             f"It has lost {count(erased, 'example')} with conversations that were deleted or expired."

@@ -169,7 +169,7 @@ def verify(uid: str, base: str | None, preview: bool, wait: bool) -> int:
     )
     given = {"training": uid, "baseModel": base}
     return following.run_job(
-        "verification", fields, declared, given, report_verification, preview=preview, wait=wait
+        "verification", fields, declared, given, report_verification, preview=preview, wait=wait, noted=True
     )
 
 

@@ -8,13 +8,14 @@ from datetime import datetime, timedelta
 from itertools import accumulate, takewhile
 from typing import Any
 
+import msgspec
 import zstandard
 from sqlalchemy import func, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
 from ..agents.agents import definition_of
 from ..agents.tables import Agent, Configuration
-from ..agents.templates import render
+from ..agents.templates import placeholders
 from ..conversations.browsing import snapshot_parts
 from ..conversations.intake import redactor_of
 from ..conversations.privacy import privacy_of
@@ -22,6 +23,7 @@ from ..conversations.redaction import Redactor
 from ..conversations.rows import among, facts_of, turns_of
 from ..conversations.state import Facts
 from ..conversations.tables import Conversation
+from ..conversations.validation import MAX_OUTCOMES
 from ..conversations.values import Snapshot
 from ..findings.recordings import messages_of
 from ..graders.evidence import load_productions
@@ -31,18 +33,10 @@ from ..kit.runtime import Runtime
 from ..replays import tests as stored_tests
 from ..replays.tables import RunStatus, Test
 from ..switches.names import Names, read_names
+from .cautions import declared_outcomes, seen_in
 from .datasets import end_dataset, lock_datasets, selection_of
-from .examples import (
-    BYTES_A_TOKEN,
-    Example,
-    LeftOut,
-    Questions,
-    Reader,
-    Setup,
-    asked_in,
-    digest_of,
-    models_of,
-)
+from .examples import BYTES_A_TOKEN, Example, LeftOut, Reader, Setup, models_of
+from .likeness import asked_by, asked_in, dialogue_digest, digest_of, fingerprint_of, fingerprints_of
 from .lines import encoded
 from .selection import Selection, omission_of, within
 from .tables import Dataset, Entry, Omission, Part
@@ -62,7 +56,9 @@ class _Recipe:
     step: str
     wanted: Selection
     live: Setup
-    questions: Questions
+    questions: set[int]
+    """The fingerprints of the tests'."""
+    known_outcomes: set[str]
     names: Names
     redactor: Redactor
     redacts_until: datetime | None
@@ -98,34 +94,39 @@ async def _unfinished(session: Session, agent_uid: str, uid: str) -> Dataset | N
 
 async def _recipe(session: Session, runtime: Runtime, dataset: Dataset) -> _Recipe:
     agent, live = await session.get_one(Agent, dataset.agent_uid), Setup(None, None)
+    redactor = await redactor_of(session, runtime, agent)
     if agent.live_configuration_uid:
         definition = definition_of(await session.get_one(Configuration, agent.live_configuration_uid))
-        prompt = definition.prompt and render(definition.prompt, definition.values)
-        live = Setup(prompt, [tool.stored() for tool in definition.tools])
+        # What a template's values were is not known, and others would be at odds with the answers.
+        prompt = None if placeholders(definition.prompt or "") else definition.prompt
+        live = _redacted(
+            Example([], Setup(prompt, [tool.stored() for tool in definition.tools])), redactor, ""
+        ).setup
+    wanted, declared = selection_of(dataset), await declared_outcomes(session, agent.uid)
     privacy = await privacy_of(session, agent.workspace_uid)
     return _Recipe(
         agent,
         dataset.step,
-        selection_of(dataset),
+        wanted,
         live,
         await _questions(session, agent, dataset.step),
+        {*wanted.outcomes, *(each.name for each in declared)},
         await read_names(session),
-        await redactor_of(session, runtime, agent),
+        redactor,
         privacy.rules_set_at and privacy.rules_set_at + RULES_TAKE_HOLD,
     )
 
 
-async def _questions(session: Session, agent: Agent, step: str) -> Questions:
+async def _questions(session: Session, agent: Agent, step: str) -> set[int]:
     current = select(Test).where(Test.agent_uid == agent.uid, Test.retired_at.is_(None))
     tests = (await session.scalars(current)).all()
-    customers = (stored_tests.definition_of(test).customer for test in tests)
-    asked = [[*asked_in(customer.prefix), *customer.says] for customer in customers]
+    asked = [asked_by(stored_tests.definition_of(test).customer) for test in tests]
     # A test with a goal has no words of its own, so a repeat of its conversation is known by that conversation's.
     sources = [test.conversation_uid for test in tests if test.conversation_uid]
     for start in range(0, len(sources), SOURCES_AT_ONCE):
         read = await load_productions(session, agent.uid, sources[start : start + SOURCES_AT_ONCE])
         asked += [asked_in(messages_of(each.turns, step)[0]) for each in read]
-    return Questions(asked)
+    return {fingerprint_of(each) for each in asked if each}
 
 
 async def _add_batch(session: Session, dataset: Dataset, recipe: _Recipe) -> bool:
@@ -165,6 +166,7 @@ async def _add_batch(session: Session, dataset: Dataset, recipe: _Recipe) -> boo
         rows.append({"dataset_uid": dataset.uid, "position": position} | row)
 
     await copy_rows(session, Entry, rows)
+    batch.note(dataset, [row["conversation_uid"] for row in rows if row["split"]])
     if used := {digest for row in rows for digest in (row["prompt"], row["tools"]) if digest}:
         parts = [{"dataset_uid": dataset.uid, "digest": each, "content": batch.parts[each]} for each in used]
         await session.execute(insert(Part).on_conflict_do_nothing(), parts)
@@ -196,7 +198,12 @@ async def _next_conversations(session: Session, dataset: Dataset, recipe: _Recip
 async def _read(session: Session, recipe: _Recipe, listed: Sequence[Any]) -> "_Batch":
     wanted = [each.uid for each in listed if not each.omission]
     columns = select(
-        Conversation.uid, Conversation.id, Conversation.created_at, Conversation.facts, Conversation.turns
+        Conversation.uid,
+        Conversation.id,
+        Conversation.created_at,
+        Conversation.outcomes,
+        Conversation.facts,
+        Conversation.turns,
     )
     stored = {row.uid: row for row in await session.execute(columns.where(among(Conversation.uid, wanted)))}
     facts = await asyncio.to_thread(lambda: {uid: facts_of(row.facts) for uid, row in stored.items()})
@@ -219,7 +226,7 @@ async def _read(session: Session, recipe: _Recipe, listed: Sequence[Any]) -> "_B
 
 def _omitted(conversation_uid: str, why: LeftOut) -> dict[str, Any]:
     given = {"conversation_uid": conversation_uid, "omission": why.omission.value, "detail": why.detail}
-    return given | dict.fromkeys(("split", "tokens", "digest", "messages", "prompt", "tools"))
+    return given | dict.fromkeys(("split", "tokens", "digest", "questions", "messages", "prompt", "tools"))
 
 
 @dataclass
@@ -228,6 +235,9 @@ class _Batch:
     reader: Reader
     rows: list[dict[str, Any]] = field(default_factory=list)
     parts: dict[str, bytes] = field(default_factory=dict)
+    missed: dict[str, list[str]] = field(default_factory=dict)
+    """Each conversation's undeclared outcomes that did not happen."""
+    calling_blind: set[str] = field(default_factory=set)
     _compressor: zstandard.ZstdCompressor = field(default_factory=lambda: zstandard.ZstdCompressor(level=1))
 
     def add(self, stored: Any, facts: Facts) -> None:
@@ -237,9 +247,10 @@ class _Batch:
             if answered != {recipe.names.model(wanted.model)}:
                 raise LeftOut(Omission.OTHER_MODEL)
         example = self.reader.example_of(facts, turns)
-        if recipe.questions.are_in(example):
+        questions = fingerprints_of(asked_in(example.messages))
+        if not recipe.questions.isdisjoint(questions):
             raise LeftOut(Omission.LIKE_A_TEST)
-        digest = example.digest
+        digest = dialogue_digest(example.messages)
         if recipe.redacts_until and stored.created_at <= recipe.redacts_until:
             example = _redacted(example, recipe.redactor, stored.id)
 
@@ -249,6 +260,13 @@ class _Batch:
         tools = encoded(offered) if offered else b""
         if (tokens := (len(messages) + len(prompt) + len(tools)) // BYTES_A_TOKEN) > wanted.max_tokens:
             raise LeftOut(Omission.TOO_LONG, f"It has about {tokens:,} tokens.")
+        self.missed[stored.uid] = [
+            name
+            for name, value in stored.outcomes.items()
+            if value is False and name not in recipe.known_outcomes
+        ]
+        if not tools and any("tool_calls" in message for message in example.messages):
+            self.calling_blind.add(stored.uid)
         self.rows.append(
             {
                 "conversation_uid": stored.uid,
@@ -257,11 +275,21 @@ class _Batch:
                 "split": wanted.split_of(stored.id).value,
                 "tokens": tokens,
                 "digest": digest,
+                "questions": questions,
                 "messages": self._compressor.compress(messages),
                 "prompt": self._part(prompt),
                 "tools": self._part(tools),
             }
         )
+
+    def note(self, dataset: Dataset, taken: Sequence[str]) -> None:
+        seen = seen_in(dataset)
+        seen.calls_without_tools += len(self.calling_blind.intersection(taken))
+        missed = Counter(name for uid in taken for name in self.missed[uid]) + Counter(
+            seen.undeclared_outcomes
+        )
+        seen.undeclared_outcomes = dict(missed.most_common(MAX_OUTCOMES))
+        dataset.seen = msgspec.to_builtins(seen)
 
     def _part(self, content: bytes) -> str | None:
         if not content:

@@ -36,6 +36,7 @@ OMISSIONS = {
     Omission.OTHER_MODEL: "Another model answered in it, or none is named.",
     Omission.NO_ANSWER: "An answer is missing or empty.",
     Omission.BROKEN_TOOL_CALLS: "Its tool calls are broken.",
+    Omission.NOT_TEXT: "It has an image, a recording or a file, which was not kept.",
     Omission.LIKE_A_TEST: "Its customer asks just what a test's does.",
     Omission.TOO_LONG: "It is over the limit on length.",
     Omission.DUPLICATE: "A newer example is the same.",
@@ -102,6 +103,7 @@ async def start_dataset(
         counts={},
         erased={},
         longest_tokens=0,
+        seen={},
         deleted_at=None,
     )
     session.add(dataset)
@@ -124,7 +126,7 @@ async def end_dataset(
 
 
 async def _empty(session: Session, dataset: Dataset) -> None:
-    dataset.counts, dataset.erased, dataset.longest_tokens = {}, {}, 0
+    dataset.counts, dataset.erased, dataset.seen, dataset.longest_tokens = {}, {}, {}, 0
     connection = await session.connection()
     for table in (Entry, Part):
         await connection.execute(delete(table).where(table.dataset_uid == dataset.uid))

@@ -1,7 +1,7 @@
 """Turning a conversation into a training example, or finding why it cannot be one. There is no I/O here."""
 
-import hashlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,14 +9,15 @@ import msgspec
 
 from ..agents.templates import render
 from ..chat.answers import Message
+from ..conversations.dialects import MEDIA
 from ..conversations.state import MOST_TRUSTED_SOURCE, Facts, StoredSnapshot
 from ..conversations.values import Turn
 from ..findings.recordings import messages_of, own_step
 from .tables import Omission
 
 BYTES_A_TOKEN = 4
-# Many customers open with the same few words, so a shorter test keeps out only conversations that say no more.
-WORDS_TO_TELL_APART = 5
+# What an importer leaves in the place of content that is not text.
+MEDIUM = re.compile(rf"^\[({'|'.join(MEDIA)})\]$", re.MULTILINE)
 
 
 @dataclass
@@ -36,50 +37,6 @@ class Example:
     messages: list[Message]
     setup: Setup
 
-    @property
-    def digest(self) -> str:
-        """The same for two that differ only in case, spacing, calls' ids or the prompt, which may hold the date."""
-        said = (
-            "\x00".join(
-                [message["role"], message["content"] or "", *map(_call, message.get("tool_calls", ()))]
-            )
-            for message in self.messages
-        )
-        return digest_of(_folded("\x01".join(said)).encode())
-
-
-def digest_of(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:32]
-
-
-def _call(call: Message) -> str:
-    return f"{call['function']['name']}{call['function']['arguments']}"
-
-
-def _folded(text: str) -> str:
-    return "".join(text.casefold().split())
-
-
-def asked_in(messages: Iterable[Message]) -> list[str]:
-    return [str(message["content"]) for message in messages if message["role"] == "user"]
-
-
-class Questions:
-    """What the customers of an agent's tests ask. A model that was taught the answers would pass for that alone."""
-
-    def __init__(self, asked: Iterable[Sequence[str]]) -> None:
-        self._whole: set[tuple[str, ...]] = set()
-        self._openings: dict[str, set[tuple[str, ...]]] = {}
-        for each in filter(None, asked):
-            self._whole.add(folded := tuple(map(_folded, each)))
-            if len(" ".join(each).split()) >= WORDS_TO_TELL_APART:
-                self._openings.setdefault(folded[0], set()).add(folded)
-
-    def are_in(self, example: Example) -> bool:
-        asked = tuple(map(_folded, asked_in(example.messages))) if self._whole else ()
-        openings = self._openings.get(asked[0], ()) if asked else ()
-        return asked in self._whole or any(asked[: len(opening)] == opening for opening in openings)
-
 
 def models_of(facts: Facts, turns: list[Turn], step: str) -> set[str]:
     """Those that answered for the step, or else those that it was configured with."""
@@ -98,15 +55,22 @@ class Reader:
 
     def example_of(self, facts: Facts, turns: list[Turn]) -> Example:
         messages, places = messages_of(turns, self._step)
-        # What follows the last answer teaches nothing.
-        while messages and (messages[-1]["role"] != "assistant" or _is_empty(messages[-1])):
-            messages.pop()
-        if not any(message["role"] == "user" for message in messages):
+        if turns and not places:
+            raise LeftOut(
+                Omission.NO_ANSWER,
+                f"It has no turn of the step {self._step!r}. Follow another with `duetmachines agents set --step`.",
+            )
+        answers = [at for at, message in enumerate(messages) if message["role"] == "assistant"]
+        if not (answers and any(message["role"] == "user" for message in messages[: answers[-1]])):
             raise LeftOut(Omission.NO_ANSWER, "The agent answered no message of a customer's.")
 
-        last = turns[places[len(messages) - 1]].snapshot
+        last = turns[places[answers[-1]]].snapshot
         setup = self._setup(facts, last)
         _require_whole(messages, places, {tool.get("name") for tool in setup.tools or ()})
+        # What follows the last answer teaches nothing.
+        del messages[answers[-1] + 1 :]
+        if any(MEDIUM.search(text) for message in messages if "[" in (text := message["content"] or "")):
+            raise LeftOut(Omission.NOT_TEXT)
         for message, place in zip(messages, places, strict=False):
             index = turns[place].snapshot
             # It rested on a prompt that the example does not show, so learning it would teach making things up.
@@ -134,7 +98,7 @@ def _is_empty(message: Message) -> bool:
 
 
 def _require_whole(messages: list[Message], places: list[int], defined: Collection[object]) -> None:
-    """Each call has its result before anything else is said. The last message's need none."""
+    """Each call has its result before anything else is said. At the very end, it may have none."""
     waiting: list[str] = []
     for message, place in zip(messages, places, strict=False):
         turn = place + 1

@@ -1,4 +1,4 @@
-"""Tests that a trained model has seen: those built later, from conversations that it was trained on.
+"""Tests that a trained model has seen: those added since its dataset, from its conversations or asking the same.
 
 They stay in a check, since the model can still regress on them. But its passes there show little.
 """
@@ -6,7 +6,7 @@ They stay in a check, since the model can still regress on them. But its passes 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, exists, select
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, any_, bindparam, exists, func, select
 from sqlalchemy.orm import aliased
 
 from ..checks.proposals import Proposal
@@ -16,6 +16,8 @@ from ..kit.text import count
 from ..replays.own_models import OwnModel, own_model_of
 from ..replays.runs import sides_of
 from ..replays.tables import Replay, Run, Serving, Test
+from ..replays.tests import definition_of
+from .likeness import asked_by, fingerprint_of
 from .tables import Entry, Omission, Split, Training
 
 
@@ -28,7 +30,7 @@ class Exposure:
     @property
     def warnings(self) -> list[str]:
         warning = (
-            f"The candidate was trained on the conversations behind {self.seen:,} of the "
+            f"The candidate was trained on the customers of {self.seen:,} of the "
             f"{count(self.tests, 'test')}, so its passes there show little."
         )
         return [warning] if self.seen else []
@@ -47,16 +49,34 @@ def _is_in(dataset_uid: str) -> ColumnElement[bool]:
     )
 
 
+async def _seen_among(session: Session, dataset_uid: str, *which: ColumnElement[bool]) -> list[Test]:
+    rows = (await session.execute(select(Test, _is_in(dataset_uid)).where(*which).order_by(Test.seq))).all()
+    asking = {
+        test.uid: fingerprint_of(asked)
+        for test, _ in rows
+        if (asked := asked_by(definition_of(test).customer))
+    }
+    every = (
+        select(func.unnest(Entry.questions).label("question"))
+        .where(Entry.dataset_uid == dataset_uid, Entry.split == Split.TRAIN)
+        .subquery()
+    )
+    wanted = bindparam(None, list(asking.values()), type_=ARRAY(BigInteger))
+    taught = set(
+        await session.scalars(select(every.c.question).where(every.c.question == any_(wanted)).distinct())
+    )
+    return [test for test, is_in in rows if is_in or asking.get(test.uid) in taught]
+
+
 async def seen_tests(session: Session, agent_uid: str, dataset_uid: str) -> list[Test]:
-    present = select(Test).where(Test.agent_uid == agent_uid, Test.retired_at.is_(None))
-    return list(await session.scalars(present.where(_is_in(dataset_uid)).order_by(Test.seq)))
+    return await _seen_among(session, dataset_uid, Test.agent_uid == agent_uid, Test.retired_at.is_(None))
 
 
 def all_seen() -> Refusal:
     return Refusal(
         RefusalCode.NO_TESTS,
-        "Every test was built from a conversation that the model was trained on, so passing would prove nothing.",
-        "Build tests from newer traffic, or train on a new dataset, which leaves the present tests out.",
+        "Every test has a customer that the model was trained on, so passing would prove nothing.",
+        "Add tests that ask other things, or train on a new dataset, which leaves the present tests out.",
     )
 
 
@@ -74,10 +94,8 @@ async def _exposure(
 ) -> Exposure | None:
     if own is None or (training := await training_behind(session, agent_uid, own.name, own.address)) is None:
         return None
-    seen = await session.scalars(
-        select(Test.uid).where(Test.uid.in_(test_uids), _is_in(training.dataset_uid))
-    )
-    return Exposure(training, len(seen.all()), len(test_uids))
+    seen = await _seen_among(session, training.dataset_uid, Test.uid.in_(test_uids))
+    return Exposure(training, len(seen), len(test_uids))
 
 
 async def vet(session: Session, proposal: Proposal) -> list[str]:

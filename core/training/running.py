@@ -16,6 +16,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import msgspec
+import structlog
 
 from ..kit.changes import announce
 from ..kit.database import Session
@@ -48,6 +49,8 @@ NO_TRACE = (
     "The trainer has no trace of this training. It may have been interrupted as it was being started. "
     "Nothing was started in its place."
 )
+
+log = structlog.get_logger()
 
 
 async def run_training(runtime: Runtime, trainers: Sequence[Trainer], event: TrainingEvent) -> None:
@@ -139,9 +142,8 @@ async def _start(runtime: Runtime, trainer: Trainer, job: TrainingJob) -> tuple[
     try:
         async with asyncio.timeout(START_SECONDS):
             job = replace(job, reference=await trainer.start(job))
-    except TimeoutError:
-        return job, "The trainer did not start in time."
-    except TrainerFailed as failure:
+    except Exception as error:
+        failure = _as_failure(error, job)
         if not failure.transient:
             async with runtime.database.transaction() as session:
                 await _fail(session, job.uid, failure.reason, runtime.clock())
@@ -187,10 +189,16 @@ async def _look(trainer: Trainer, job: TrainingJob) -> TrainingReport | TrainerF
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
             return await trainer.look(job)
-    except TimeoutError:
-        return TrainerFailed("The trainer did not answer.", transient=True)
-    except TrainerFailed as failure:
-        return failure
+    except Exception as error:
+        return _as_failure(error, job)
+
+
+def _as_failure(error: Exception, job: TrainingJob) -> TrainerFailed:
+    """Whatever a plugin lets through, such as a refused connection, is no reason to throw away hours of training."""
+    if isinstance(error, TrainerFailed):
+        return error
+    log.warning("trainer did not answer", training=job.uid, error=repr(error))
+    return TrainerFailed("The trainer did not answer.", transient=True)
 
 
 async def _record(session: Session, training: Training, report: TrainingReport, now: datetime) -> None:
@@ -224,10 +232,23 @@ def _thinned(losses: Sequence[Loss]) -> list[Loss]:
     return [each for each in finite if each in kept]
 
 
+async def _stop(runtime: Runtime, trainer: Trainer, job: TrainingJob) -> None:
+    """A hosted training that is left going still costs money, so an outage is waited out."""
+    began = runtime.clock()
+    while True:
+        try:
+            async with asyncio.timeout(ANSWER_SECONDS):
+                return await trainer.stop(job)
+        except Exception as error:
+            if not _as_failure(error, job).transient or runtime.clock() - began > LONGEST_SILENCE:
+                log.error("training not stopped", training=job.uid, error=repr(error))
+                return None
+        await asyncio.sleep(trainer.look_seconds)
+
+
 async def _clear_up(runtime: Runtime, trainer: Trainer, job: TrainingJob) -> None:
     try:
-        async with asyncio.timeout(ANSWER_SECONDS):
-            await trainer.stop(job)
+        await _stop(runtime, trainer, job)
     finally:
         for path in job.folder.glob("*.jsonl"):
             path.unlink(missing_ok=True)

@@ -1,13 +1,12 @@
 """Which of an agent's conversations a dataset takes, as far as that can be told without reading them."""
 
 import hashlib
-from collections.abc import Sequence
 from datetime import datetime
 
 import msgspec
 from sqlalchemy import ColumnElement, case, exists, false, func, or_, select
 
-from ..agents.tables import Agent, Outcome, Polarity
+from ..agents.tables import Agent, Polarity
 from ..conversations.endings import ended
 from ..conversations.tables import Conversation
 from ..findings.findings import has_issue
@@ -19,6 +18,7 @@ from ..kit.database import Session
 from ..kit.refusals import invalid
 from ..kit.text import checked_name, tidy
 from ..replays.tables import Test
+from .cautions import declared_outcomes
 from .tables import Omission, Split
 
 DEFAULT_VALIDATION_PERCENT = 10
@@ -75,7 +75,7 @@ async def checked(session: Session, agent: Agent, wanted: Selection) -> Selectio
     categories = await session.scalars(
         select(Category.name).where(Category.agent_uid == agent.uid, Category.retired_at.is_(None))
     )
-    outcomes = [each.name for each in await _outcomes(session, agent)]
+    outcomes = [each.name for each in await declared_outcomes(session, agent.uid)]
     for noun, names, known, command in (
         ("published grader", wanted.passed_graders, graders, "graders"),
         ("category", wanted.passed_labels, list(categories), "graders"),
@@ -124,7 +124,7 @@ async def omission_of(
     # An outcome that was asked for by name is not held against a conversation.
     bad_signs = [
         _happened(each.name) if each.polarity is Polarity.BAD else _reported(each.name) == "false"
-        for each in await _outcomes(session, agent)
+        for each in await declared_outcomes(session, agent.uid)
         if each.name not in wanted.outcomes
     ]
     bad_signs += [
@@ -156,8 +156,3 @@ def _reported(outcome: str) -> ColumnElement[str]:
 def _happened(outcome: str) -> ColumnElement[bool]:
     """One that was never reported did not happen."""
     return func.coalesce(_reported(outcome), "false") != "false"
-
-
-async def _outcomes(session: Session, agent: Agent) -> Sequence[Outcome]:
-    declared = select(Outcome).where(Outcome.agent_uid == agent.uid, Outcome.retired_at.is_(None))
-    return (await session.scalars(declared)).all()

@@ -1,7 +1,7 @@
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, LargeBinary, UniqueConstraint, text
+from sqlalchemy import ARRAY, BigInteger, ForeignKey, Index, LargeBinary, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from ..agents.tables import AgentJob
@@ -28,6 +28,7 @@ class Omission(StrEnum):
     OTHER_MODEL = "other_model"
     NO_ANSWER = "no_answer"
     BROKEN_TOOL_CALLS = "broken_tool_calls"
+    NOT_TEXT = "not_text"
     LIKE_A_TEST = "like_a_test"
     TOO_LONG = "too_long"
     DUPLICATE = "duplicate"
@@ -51,6 +52,7 @@ class Dataset(AgentJob):
     erased: Mapped[Json]
     """By split, the examples that have since gone with their conversations' text."""
     longest_tokens: Mapped[int]
+    seen: Mapped[Json]
     deleted_at: Mapped[datetime | None]
     """The row stays, so that no later version takes its number."""
 
@@ -80,6 +82,8 @@ class Entry(Base):
     """It never quotes the conversation."""
     tokens: Mapped[int | None]
     digest: Mapped[str | None]
+    questions: Mapped[list[int] | None] = mapped_column(ARRAY(BigInteger))
+    """See `likeness.fingerprints_of`. They outlast an erasure, since a model may have been trained before it."""
     messages: Mapped[bytes | None] = mapped_column(LargeBinary)
     """Compressed JSON, without the prompt."""
     prompt: Mapped[str | None]

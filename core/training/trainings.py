@@ -20,6 +20,7 @@ from ..replays.tables import RunStatus, Test
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
+from .cautions import cautions_of
 from .datasets import built_dataset
 from .exposure import seen_tests
 from .protocols import Trainer, TrainingOptions, TrainingReport
@@ -105,10 +106,10 @@ def require_enough(dataset: Dataset) -> None:
 
 
 async def _notes(session: Session, dataset: Dataset, options: TrainingOptions) -> list[str]:
-    notes = []
+    notes = await cautions_of(session, dataset)
     if seen := await seen_tests(session, dataset.agent_uid, dataset.uid):
         notes.append(
-            f"Its conversations have since gone into {count(len(seen), 'test')}, on which the model cannot be "
+            f"It has the customers of {count(len(seen), 'newer test')}, on which the model cannot be "
             "verified. A new dataset would leave them out."
         )
     elif not await session.scalar(

@@ -45,11 +45,13 @@ class VerificationStarted(RunStarted, frozen=True):
 class Proposed:
     run: Proposal
     seen: list[Test]
+    base_model: str
 
     @property
     def notes(self) -> list[str]:
-        return [
-            f"Left out, since the model was trained on its conversation: {test.name}" for test in self.seen
+        base = self.run.sides[0].subject.endpoint.name
+        return [f"It takes {base} to be the base model, {self.base_model}, untrained."] + [
+            f"Left out, since the model was trained on its customer: {test.name}" for test in self.seen
         ]
 
 
@@ -80,7 +82,7 @@ async def propose_verification(
     sides = [base, propose_own_side(runtime, configuration, own)]
     job = f"Verifying {own.name} against its base on {agent.name}"
     run = await propose(session, runtime, job, agent, sides, unseen, most_repeats=REPLAYS_A_SIDE, now=now)
-    return Proposed(run, [test for test in tests if test in seen])
+    return Proposed(run, [test for test in tests if test in seen], training.base_model)
 
 
 async def start_verification(

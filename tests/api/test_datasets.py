@@ -85,6 +85,37 @@ def test_a_test_that_only_says_hello_keeps_out_only_those_who_say_no_more(traffi
     assert (dataset["examples"], dataset["left_out"]) == (1, {"like_a_test": 1})
 
 
+def test_look_alikes_hide_neither_a_repeat_nor_a_tests_question(traffic, team):
+    asked = "Refund the last order of jane@corp.test, phone 415-555-0100"
+    traffic.send(
+        *(talk(f"c{n}", "Done.", asked) for n in range(3)), talk("other", "Done.", "Refund order 1041")
+    )
+    assert build(traffic)["left_out"] == {"duplicate": 2}
+    apply(traffic, model="m", prompt=PROMPT, tests=[case("t", f"{asked}?"), case("u", "Refund order 1042")])
+    assert build(traffic)["left_out"] == {"like_a_test": 3}
+
+
+def test_a_broken_ending_is_not_trimmed_away_and_a_picture_is_not_learned_from_its_name(traffic):
+    picture = [{"type": "text", "text": "What is it?"}, {"type": "image_url", "image_url": {"url": "data:,"}}]
+    traffic.send(
+        chat("dangling", "Refund", answer(None, **calls(("refund", {}))), "Are you there?", ended=True),
+        chat("empty", "One", answer(), "Two", answer(" "), ended=True),
+        chat("picture", {"role": "user", "content": picture}, answer("A shoe."), ended=True),
+    )
+    assert build(traffic)["left_out"] == {"broken_tool_calls": 1, "no_answer": 1, "not_text": 1}
+
+
+def test_a_version_says_what_might_surprise_whoever_trains_on_it(traffic, team):
+    traffic.send(*errands(3, config={"prompt": PROMPT}, outcomes={"reward": False}), talk("fine"))
+    named = ("--agent", traffic.name)
+    outcome, tools = team.json("dataset", "build", *named)["cautions"]
+    assert outcome.startswith("In 3 examples the outcome 'reward' did not happen.")
+    assert "without being defined in 3 examples" in tools
+    team.mutate("setPrivacy", redactedKeys=["dob"])
+    assert "added after it was built" in team.json("dataset", "show", *named)["cautions"][0]
+    assert len(team.json("dataset", "build", *named, "--no-outcome", "reward")["cautions"]) == 1
+
+
 def test_the_filters(traffic, team, refused):
     outcomes = [{"name": "resolved", "polarity": "good"}, {"name": "escalated", "polarity": "bad"}]
     apply(traffic, outcomes=outcomes, graders=[{"category": "Tone", "expect": {"never_says": "rude"}}])
@@ -215,10 +246,13 @@ def test_an_answer_that_rested_on_another_prompt_has_no_weight_and_other_steps_a
 
 
 def test_live_stands_in_for_a_prompt_and_tools_that_a_source_did_not_log(traffic, team):
-    apply(traffic, model="m", prompt="Live's prompt.", tools=TOOLS)
+    apply(traffic, model="m", prompt="Write to kim@corp.test", tools=TOOLS)
     traffic.send(chat("c", ended=True))
     (example,) = examples(team, build(traffic))
-    assert (example["messages"][0]["content"], len(example["tools"])) == ("Live's prompt.", 2)
+    assert (example["messages"][0]["content"].endswith("@example.com"), len(example["tools"])) == (True, 2)
+    apply(traffic, model="m", prompt="The customer is {{name}}.", values={"name": "Ann"})
+    (example,) = examples(team, build(traffic))
+    assert example["messages"][0]["role"] == "user"
 
 
 def test_the_export_command(traffic, team, tmp_path):

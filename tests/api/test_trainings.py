@@ -99,8 +99,10 @@ def test_cancelling_or_deleting_stops_the_trainer(shop, dataset, tuning, refused
         start(shop.team, dataset)
     with refused("CONFLICT", "Delete that first"):
         shop.team.mutate("deleteDataset", uid=dataset["uid"])
+    tuning.on_look = lambda: web.Response(status=503)
     assert shop.team.json("training", "cancel", uids[0])["status"] == "cancelled"
     shop.team.json("training", "delete", uids[1], "--yes")
+    tuning.on_look = None
     eventually(lambda: [job["status"] for job in jobs] == ["cancelled", "cancelled", "running"])
     shop.team.mutate("deleteAgent", agent=shop.uid)
     eventually(lambda: jobs[2]["status"] == "cancelled")
@@ -112,6 +114,8 @@ def test_a_failure_has_the_trainers_cause_and_an_outage_is_no_failure(shop, data
     job = tuning.job(uid)
     tuning.on_look = lambda: web.Response(status=503, text="busy.")
     eventually(lambda: read(shop.team, uid)["activity"] == "The service said: busy. Asking again.")
+    tuning.on_look = lambda: web.Response(text="not JSON, which the plugin does not expect")
+    eventually(lambda: read(shop.team, uid)["activity"] == "The trainer did not answer. Asking again.")
     tuning.on_look = None
     job.update(status="failed", message="Line 3 is [bold]unsafe.")
     done = shop.team.command("training", "show", uid, "--wait")
@@ -202,7 +206,13 @@ def test_tests_are_kept_out_of_datasets_and_what_a_model_has_seen_out_of_its_ver
     verified = team.json("training", "verify", uid)
     assert (len(verified["tests"]), len(verified["left_out"])) == (2, 4)
     for checked in (team.json("training", "check", uid), shop.json("check", "--candidate")):
-        assert "trained on the conversations behind 4 of the 6 tests" in checked["reasons"][-1]
+        assert "trained on the customers of 4 of the 6 tests" in checked["reasons"][-1]
+
+
+def test_a_test_written_later_that_asks_what_the_model_was_taught_is_seen_too(shop, dataset, tuning):
+    uid = trained(shop.team, tuning, build(shop, validationPercent=0))
+    add_tests(shop, [*TESTS, case("Copied", ["Hello!", "please refund A101"], [{"says": "Here"}])])
+    assert read(shop.team, uid)["seen_tests"] == [{"name": "Copied"}]
 
 
 def test_a_served_model_is_checked_against_live_and_qualifies_as_the_candidate(

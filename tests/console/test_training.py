@@ -206,6 +206,6 @@ def test_a_training_says_what_went_wrong_and_only_admins_stop_or_delete_it(untra
     assert shop.json("tests", "build", "--count", "4")["built"] == 4
     member.go(f"/trainings/{finished}")
     member.sees("An owner or admin can do this.", member.section("Next step"))
-    member.sees("The model was trained on the conversations of 4 tests.")
+    member.sees("The model was trained on the customers of 4 tests.")
     expect(member.main.get_by_role("button")).to_have_count(0)
     member.inspect("training-seen")

@@ -57,6 +57,7 @@ const DATASET = graphql(`
       trainExamples
       validationExamples
       erasedExamples
+      cautions
       longestTokens
       leftOut {
         omission
@@ -130,6 +131,12 @@ function Shown({ dataset }: Props) {
           It uses no allowance.
         </JobState>
         {!isAbandoned && <Counts dataset={dataset} />}
+        {isBuilt &&
+          dataset.cautions.map((caution) => (
+            <Notice key={caution} tone="warn">
+              {caution}
+            </Notice>
+          ))}
         {erasedExamples > 0 && (
           <Notice tone="warn">
             It has lost {plural(erasedExamples, "example")}, since conversations were deleted or passed the

@@ -12,7 +12,7 @@ export function SeenTests({ tests, children }: { tests: { uid: string; name: str
   return (
     <Notice tone="warn">
       <p>
-        The model was trained on the conversations of {plural(tests.length, "test")}. {children}
+        The model was trained on the customers of {plural(tests.length, "test")}. {children}
       </p>
       <Folded summary="Which tests">
         <ul>
