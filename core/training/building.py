@@ -3,13 +3,10 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import accumulate, takewhile
 from typing import Any
 
-import msgspec
-import zstandard
 from sqlalchemy import func, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
@@ -19,12 +16,8 @@ from ..agents.templates import placeholders
 from ..conversations.browsing import snapshot_parts
 from ..conversations.intake import redactor_of
 from ..conversations.privacy import privacy_of
-from ..conversations.redaction import Redactor
-from ..conversations.rows import among, facts_of, turns_of
-from ..conversations.state import Facts
+from ..conversations.rows import among, facts_of
 from ..conversations.tables import Conversation
-from ..conversations.validation import MAX_OUTCOMES
-from ..conversations.values import Snapshot
 from ..findings.recordings import messages_of
 from ..graders.evidence import load_productions
 from ..kit.changes import announce
@@ -32,13 +25,13 @@ from ..kit.database import Session, copy_rows
 from ..kit.runtime import Runtime
 from ..replays import tests as stored_tests
 from ..replays.tables import RunStatus, Test
-from ..switches.names import Names, read_names
-from .cautions import declared_outcomes, seen_in
+from ..switches.names import read_names
+from .batches import Batch, Recipe, omitted, redacted
+from .cautions import declared_outcomes
 from .datasets import end_dataset, lock_datasets, selection_of
-from .examples import BYTES_A_TOKEN, Example, LeftOut, Reader, Setup, models_of
-from .likeness import asked_by, asked_in, dialogue_digest, digest_of, fingerprint_of, fingerprints_of
-from .lines import encoded
-from .selection import Selection, omission_of, within
+from .examples import Example, LeftOut, Reader, Setup
+from .likeness import asked_by, asked_in, fingerprint_of
+from .selection import omission_of, within
 from .tables import Dataset, Entry, Omission, Part
 
 BATCH = 500
@@ -46,23 +39,6 @@ BYTES_A_BATCH = 4_000_000
 SOURCES_AT_ONCE = 50
 # A request that was under way when a rule was added still has the old ones.
 RULES_TAKE_HOLD = timedelta(minutes=1)
-
-
-@dataclass(frozen=True)
-class _Recipe:
-    """What stays the same from batch to batch."""
-
-    agent: Agent
-    step: str
-    wanted: Selection
-    live: Setup
-    questions: set[int]
-    """The fingerprints of the tests'."""
-    known_outcomes: set[str]
-    names: Names
-    redactor: Redactor
-    redacts_until: datetime | None
-    """A conversation that arrived before this may have missed one of the workspace's own rules."""
 
 
 async def build_dataset(runtime: Runtime, uid: str) -> None:
@@ -92,19 +68,19 @@ async def _unfinished(session: Session, agent_uid: str, uid: str) -> Dataset | N
     return None if dataset is None or dataset.has_ended else dataset
 
 
-async def _recipe(session: Session, runtime: Runtime, dataset: Dataset) -> _Recipe:
+async def _recipe(session: Session, runtime: Runtime, dataset: Dataset) -> Recipe:
     agent, live = await session.get_one(Agent, dataset.agent_uid), Setup(None, None)
     redactor = await redactor_of(session, runtime, agent)
     if agent.live_configuration_uid:
         definition = definition_of(await session.get_one(Configuration, agent.live_configuration_uid))
         # What a template's values were is not known, and others would be at odds with the answers.
         prompt = None if placeholders(definition.prompt or "") else definition.prompt
-        live = _redacted(
+        live = redacted(
             Example([], Setup(prompt, [tool.stored() for tool in definition.tools])), redactor, ""
         ).setup
     wanted, declared = selection_of(dataset), await declared_outcomes(session, agent.uid)
     privacy = await privacy_of(session, agent.workspace_uid)
-    return _Recipe(
+    return Recipe(
         agent,
         dataset.step,
         wanted,
@@ -129,7 +105,7 @@ async def _questions(session: Session, agent: Agent, step: str) -> set[int]:
     return {fingerprint_of(each) for each in asked if each}
 
 
-async def _add_batch(session: Session, dataset: Dataset, recipe: _Recipe) -> bool:
+async def _add_batch(session: Session, dataset: Dataset, recipe: Recipe) -> bool:
     """It says whether there may be more."""
     if not (listed := await _next_conversations(session, dataset, recipe)):
         return False
@@ -157,7 +133,7 @@ async def _add_batch(session: Session, dataset: Dataset, recipe: _Recipe) -> boo
         if room is not None and room <= 0:
             break
         if row["digest"] in taken:
-            row = _omitted(row["conversation_uid"], LeftOut(Omission.DUPLICATE)) | {"digest": row["digest"]}
+            row = omitted(row["conversation_uid"], LeftOut(Omission.DUPLICATE)) | {"digest": row["digest"]}
         elif row["split"]:
             taken.add(row["digest"])
             room = None if room is None else room - 1
@@ -176,7 +152,7 @@ async def _add_batch(session: Session, dataset: Dataset, recipe: _Recipe) -> boo
     return room is None or room > 0
 
 
-async def _next_conversations(session: Session, dataset: Dataset, recipe: _Recipe) -> Sequence[Any]:
+async def _next_conversations(session: Session, dataset: Dataset, recipe: Recipe) -> Sequence[Any]:
     omission = await omission_of(session, recipe.agent, recipe.wanted, dataset.created_at)
     size = func.octet_length(Conversation.turns) + func.octet_length(Conversation.facts)
     query = select(
@@ -195,7 +171,7 @@ async def _next_conversations(session: Session, dataset: Dataset, recipe: _Recip
     return listed[: max(1, len(list(takewhile(lambda total: total <= BYTES_A_BATCH, totals))))]
 
 
-async def _read(session: Session, recipe: _Recipe, listed: Sequence[Any]) -> "_Batch":
+async def _read(session: Session, recipe: Recipe, listed: Sequence[Any]) -> Batch:
     wanted = [each.uid for each in listed if not each.omission]
     columns = select(
         Conversation.uid,
@@ -209,7 +185,7 @@ async def _read(session: Session, recipe: _Recipe, listed: Sequence[Any]) -> "_B
     facts = await asyncio.to_thread(lambda: {uid: facts_of(row.facts) for uid, row in stored.items()})
     digests = {digest for each in facts.values() for digest in each.parts}
     parts = await snapshot_parts(session, list(digests), recipe.agent.uid)
-    batch = _Batch(recipe, Reader(recipe.step, parts, recipe.live))
+    batch = Batch(recipe, Reader(recipe.step, parts, recipe.live))
 
     def read() -> None:
         for each in listed:
@@ -218,93 +194,7 @@ async def _read(session: Session, recipe: _Recipe, listed: Sequence[Any]) -> "_B
                     raise LeftOut(Omission(each.omission or Omission.NO_TEXT))
                 batch.add(stored[each.uid], facts[each.uid])
             except LeftOut as left_out:
-                batch.rows.append(_omitted(each.uid, left_out))
+                batch.rows.append(omitted(each.uid, left_out))
 
     await asyncio.to_thread(read)
     return batch
-
-
-def _omitted(conversation_uid: str, why: LeftOut) -> dict[str, Any]:
-    given = {"conversation_uid": conversation_uid, "omission": why.omission.value, "detail": why.detail}
-    return given | dict.fromkeys(("split", "tokens", "digest", "questions", "messages", "prompt", "tools"))
-
-
-@dataclass
-class _Batch:
-    recipe: _Recipe
-    reader: Reader
-    rows: list[dict[str, Any]] = field(default_factory=list)
-    parts: dict[str, bytes] = field(default_factory=dict)
-    missed: dict[str, list[str]] = field(default_factory=dict)
-    """Each conversation's undeclared outcomes that did not happen."""
-    calling_blind: set[str] = field(default_factory=set)
-    _compressor: zstandard.ZstdCompressor = field(default_factory=lambda: zstandard.ZstdCompressor(level=1))
-
-    def add(self, stored: Any, facts: Facts) -> None:
-        recipe, wanted, turns = self.recipe, self.recipe.wanted, turns_of(stored.turns)
-        if wanted.model:
-            answered = recipe.names.models(models_of(facts, turns, recipe.step))
-            if answered != {recipe.names.model(wanted.model)}:
-                raise LeftOut(Omission.OTHER_MODEL)
-        example = self.reader.example_of(facts, turns)
-        questions = fingerprints_of(asked_in(example.messages))
-        if not recipe.questions.isdisjoint(questions):
-            raise LeftOut(Omission.LIKE_A_TEST)
-        digest = dialogue_digest(example.messages)
-        if recipe.redacts_until and stored.created_at <= recipe.redacts_until:
-            example = _redacted(example, recipe.redactor, stored.id)
-
-        messages, setup = encoded(example.messages), example.setup
-        prompt = encoded({"role": "system", "content": setup.prompt}) if setup.prompt else b""
-        offered = [{"type": "function", "function": tool} for tool in setup.tools or ()]
-        tools = encoded(offered) if offered else b""
-        if (tokens := (len(messages) + len(prompt) + len(tools)) // BYTES_A_TOKEN) > wanted.max_tokens:
-            raise LeftOut(Omission.TOO_LONG, f"It has about {tokens:,} tokens.")
-        self.missed[stored.uid] = [
-            name
-            for name, value in stored.outcomes.items()
-            if value is False and name not in recipe.known_outcomes
-        ]
-        if not tools and any("tool_calls" in message for message in example.messages):
-            self.calling_blind.add(stored.uid)
-        self.rows.append(
-            {
-                "conversation_uid": stored.uid,
-                "omission": None,
-                "detail": None,
-                "split": wanted.split_of(stored.id).value,
-                "tokens": tokens,
-                "digest": digest,
-                "questions": questions,
-                "messages": self._compressor.compress(messages),
-                "prompt": self._part(prompt),
-                "tools": self._part(tools),
-            }
-        )
-
-    def note(self, dataset: Dataset, taken: Sequence[str]) -> None:
-        seen = seen_in(dataset)
-        seen.calls_without_tools += len(self.calling_blind.intersection(taken))
-        missed = Counter(name for uid in taken for name in self.missed[uid]) + Counter(
-            seen.undeclared_outcomes
-        )
-        seen.undeclared_outcomes = dict(missed.most_common(MAX_OUTCOMES))
-        dataset.seen = msgspec.to_builtins(seen)
-
-    def _part(self, content: bytes) -> str | None:
-        if not content:
-            return None
-        self.parts.setdefault(digest := digest_of(content), content)
-        return digest
-
-
-def _redacted(example: Example, redactor: Redactor, conversation_id: str) -> Example:
-    calls = [call["function"] for message in example.messages for call in message.get("tool_calls", ())]
-    prompt = {"content": example.setup.prompt}
-    places = [(each, "content") for each in (prompt, *example.messages) if each["content"]]
-    places += [(call, "arguments") for call in calls]
-    masked = redactor.mask_texts([str(holder[key]) for holder, key in places])
-    for (holder, key), text in zip(places, masked, strict=True):
-        holder[key] = redactor.placeholders.reveal(text, conversation_id)
-    redactor.mask_exchange([], offered := Snapshot(tools=example.setup.tools))
-    return Example(example.messages, Setup(prompt["content"], offered.tools))

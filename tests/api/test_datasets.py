@@ -1,10 +1,14 @@
+import asyncio
 import json
 from datetime import timedelta
 
 import pytest
+from pydantic import SecretStr
 
+from duet_machines.core.kit.runtime import Runtime
+from duet_machines.core.training.building import build_dataset
 from duet_machines.plugins import Record, Snapshot, Turn
-from support.product import Enum, case, eventually
+from support.product import Enum, case, eventually, paused
 from support.provider import calls
 from support.shop import PROMPT, TOOLS, errand, talk
 from support.stored import NOW, everything_stored
@@ -177,6 +181,34 @@ def test_repeats_are_found_across_batches_and_a_conversation_keeps_its_split(tra
     newest = build(traffic, validationPercent=20, most=600)
     assert questions(team, newest) == [f"Question {n}" for n in range(600)]
     assert questions(team, newest, split="validation") == [each for each in held_out if int(each[9:]) < 600]
+
+
+async def test_a_build_is_the_same_when_workers_are_lost_or_overlap_and_keeps_nothing_if_cancelled(
+    duet, traffic, team, settings, duet_database_url
+):
+    traffic.send(*(asking(f"c{n}", started_at=ago(hours=1, seconds=n)) for n in range(1600)))
+    runtime = Runtime(settings.model_copy(update={"database_url": SecretStr(duet_database_url)}))
+
+    async def interrupted():
+        uid = team.mutate("startDataset", "... on Dataset { uid }", agent=traffic.uid)["uid"]
+        building = asyncio.create_task(build_dataset(runtime, uid))
+        while not read_dataset(team, uid)["examples"]:  # noqa: ASYNC110 (it is the server that is asked)
+            await asyncio.sleep(0)
+        building.cancel()
+        await asyncio.wait([building])
+        assert read_dataset(team, uid)["status"] == "running"
+        return uid
+
+    with paused(*duet.children("jobs.worker interactive bulk")):
+        resumed, cancelled = await interrupted(), await interrupted()
+        team.mutate("cancelDataset", uid=cancelled)
+        await asyncio.gather(*(build_dataset(runtime, uid) for uid in (resumed, resumed, cancelled)))
+    await runtime.close()
+    assert questions(team, {"uid": resumed}) == [f"c{n}" for n in range(1600)]
+    assert (read_dataset(team, cancelled)["examples"], download(team, {"uid": cancelled}).status_code) == (
+        0,
+        409,
+    )
 
 
 def test_a_version_does_not_change_with_its_conversations(traffic, team):
