@@ -41,6 +41,6 @@ def progress_display(doing: str, *, in_percent: bool = False) -> Iterator[Displa
         if time.monotonic() - logged_at >= LOGGED_EVERY_SECONDS:
             logged_at = time.monotonic()
             amount = f"{done}%" if in_percent else f"{done:,} of {whole:,}"
-            remark(f"{doing}: {amount}{note and '; '}{note}")
+            remark(f"{doing}: {'; '.join(filter(None, [amount if whole or not note else '', note]))}")
 
     yield log

@@ -62,7 +62,7 @@ def fit(folder: Folder, order: Order, report: TrainingReport) -> None:
     )
     trainer.add_callback(watcher := _Watcher(folder, report))
     checkpoint = watcher.go_back_to_checkpoint()
-    doing("Training.")
+    doing("Fitting the adapter.")
     trainer.train(resume_from_checkpoint=checkpoint)
 
     doing("Merging the adapter into the model.")
