@@ -6,8 +6,9 @@ NODE := .tools/node
 NPM := PATH="$(CURDIR)/$(NODE):$$PATH" npm --prefix console --silent
 NODE_MODULES := console/node_modules/.package-lock.json
 BUILT_CONSOLE := api/built_console/index.html
+TRAINING_ENV := examples/local-models/.state/venv
 
-.PHONY: install console demo test lint schema benchmarks local-models local-traffic local-decisive
+.PHONY: install console demo test lint schema benchmarks local-models local-traffic local-decisive local-training
 
 install: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
@@ -51,6 +52,7 @@ benchmarks: install
 	PYTHONPATH=tests $(BIN)/python benchmarks/savings_speed.py
 	$(BIN)/python benchmarks/closing_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/console_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/dataset_speed.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)
@@ -64,6 +66,11 @@ local-traffic: $(UV)
 local-decisive: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --no-dev --group local-models
 	@exec $(BIN)/python examples/local-models/against_itself.py
+
+# PyTorch takes several GB, so it gets an environment of its own.
+local-training: $(UV)
+	@UV_PROJECT_ENVIRONMENT=$(CURDIR)/$(TRAINING_ENV) $(UV) sync --frozen --inexact --quiet --no-dev --group local-models --extra lora
+	@exec $(TRAINING_ENV)/bin/python examples/local-models/training.py
 
 $(UV):
 	@echo "Installing uv and the project's dependencies."

@@ -49,16 +49,39 @@ MODELS = (
 )
 
 
+@dataclass(frozen=True)
+class Ollama:
+    program: Path
+    environment: dict[str, str]
+    base_url: str
+    """For Chat Completions."""
+
+    def create(self, name: str, folder: Path, *options: str) -> None:
+        """From the folder's Modelfile."""
+        print(f"Importing {name} into Ollama", flush=True)
+        created = subprocess.run(
+            [self.program, "create", name, *options],
+            cwd=folder,
+            env=self.environment,
+            capture_output=True,
+            text=True,
+        )
+        if created.returncode != 0:
+            # Everything before the last line is progress animation.
+            reason = created.stderr.strip().rpartition("\n")[2]
+            raise RuntimeError(f"Ollama could not import {name}: {reason}")
+
+
 @contextmanager
-def serve_models(folder: Path, context_tokens: int = CONTEXT_TOKENS) -> Iterator[str]:
-    """Yield the Chat Completions base URL, with every model loaded. `folder` keeps them between runs."""
+def serve_models(folder: Path, context_tokens: int = CONTEXT_TOKENS) -> Iterator[Ollama]:
+    """With every model loaded. `folder` keeps them between runs."""
     folder = folder.resolve()
     folder.mkdir(parents=True, exist_ok=True)
     print("Getting Ollama", flush=True)
     program = fetch([OLLAMA]) / "ollama"
     url = f"http://127.0.0.1:{free_port()}"
     environment = private_environment(folder, url, context_tokens)
-    log = folder / "ollama.log"
+    ollama, log = Ollama(program, environment, f"{url}/v1"), folder / "ollama.log"
     with (
         run_server(program, environment, log) as server,
         # A proxy named in the environment could not reach this loopback port.
@@ -67,14 +90,14 @@ def serve_models(folder: Path, context_tokens: int = CONTEXT_TOKENS) -> Iterator
         wait_until_ready(server, client, log)
         for model in MODELS:
             if client.post("/api/show", json={"model": model.name}).is_error:
-                import_model(model, program, environment, folder / "downloads" / model.name)
+                import_model(ollama, model, folder / "downloads" / model.name)
         for model in MODELS:
             # Loading now keeps the wait out of the first replay's latency.
             print(f"Loading {model.name}", flush=True)
             loaded = client.post("/api/generate", json={"model": model.name})
             if loaded.is_error:
                 raise RuntimeError(f"Ollama could not load {model.name}: {loaded.text}. See {log}.")
-        yield f"{url}/v1"
+        yield ollama
 
 
 def free_port() -> int:
@@ -90,9 +113,9 @@ def private_environment(folder: Path, url: str, context_tokens: int) -> dict[str
         "OLLAMA_HOST": url,
         "OLLAMA_MODELS": str(folder / "models"),
         "OLLAMA_NO_CLOUD": "1",
-        # A check alternates between the models, so neither may be unloaded.
+        # A check alternates between the models, so none may be unloaded. A training adds two.
         "OLLAMA_KEEP_ALIVE": "-1",
-        "OLLAMA_MAX_LOADED_MODELS": str(len(MODELS)),
+        "OLLAMA_MAX_LOADED_MODELS": str(len(MODELS) + 2),
         "OLLAMA_CONTEXT_LENGTH": str(context_tokens),
     }
 
@@ -127,24 +150,12 @@ def wait_until_ready(server: subprocess.Popen[bytes], client: httpx.Client, log:
     raise RuntimeError(f"Ollama did not start. See {log}.")
 
 
-def import_model(model: Model, program: Path, environment: dict[str, str], download: Path) -> None:
+def import_model(ollama: Ollama, model: Model, download: Path) -> None:
     print(f"Downloading {model.repository}", flush=True)
     # Real files, because Ollama does not follow the links that the shared Hugging Face cache is made of.
     snapshot_download(model.repository, allow_patterns=NEEDED_FILES, local_dir=download)
-    print(f"Importing it as {model.name}", flush=True)
     template = TEMPLATE.read_text(encoding="utf-8").removesuffix("\n")
     (download / "Modelfile").write_text(f'FROM .\nTEMPLATE """{template}"""\n', encoding="utf-8")
-    quantize = ["--quantize", model.quantization] if model.quantization else []
-    created = subprocess.run(
-        [program, "create", model.name, *quantize],
-        cwd=download,
-        env=environment,
-        capture_output=True,
-        text=True,
-    )
-    if created.returncode != 0:
-        # Everything before the last line is progress animation.
-        reason = created.stderr.strip().rpartition("\n")[2]
-        raise RuntimeError(f"Ollama could not import {model.name}: {reason}")
+    ollama.create(model.name, download, *(["--quantize", model.quantization] if model.quantization else []))
     # Ollama now has its own copy. It clears its intermediate files itself, on a later start.
     shutil.rmtree(download)
