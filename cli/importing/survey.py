@@ -57,6 +57,7 @@ class Survey:
         self._models: set[str] = set()
         self._undefined_tools: set[str] = set()
         self._has_outcomes = self._has_metadata = False
+        self._only_endings = True
 
     def add(self, source: str, item: Item, encoded: bytes) -> None:
         if isinstance(item, Fragment):
@@ -86,6 +87,7 @@ class Survey:
         is_news = record.calls is None and record.turns is None
         self._spool.execute(REPLACE, (record.id, "" if is_news else source, *figures))
 
+        self._only_endings &= is_news and bool(record.outcomes or record.ended)
         self._has_outcomes |= bool(record.outcomes)
         self._has_metadata |= bool(record.metadata)
         if len(self._models) < MOST_NAMES:
@@ -108,7 +110,11 @@ class Survey:
             "tests": self._for_tests(found),
         }
         counts = {name: found[name] for name in ("conversations", *FIGURES[:5])}
-        return Findings(counts, {purpose: list(lines) for purpose, lines in lacks.items()})
+        # Such a file is about conversations that came another way, so it need not hold their turns.
+        complete = self._only_endings and found["conversations"]
+        return Findings(
+            counts, {purpose: [] if complete else list(lines) for purpose, lines in lacks.items()}
+        )
 
     def _assembled(self) -> Iterator[tuple[str, Record]]:
         spool = self._spool

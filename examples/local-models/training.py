@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from application import AGENT, behind_the_gateway
 from customers import customers
 from ollama import MODELS, Ollama, serve_models
-from private_duet import LIVE, STATE, VERDICT_STATUSES, Duet, announce, run_example, serve_duet
+from private_duet import LIVE, STATE, VERDICT_STATUSES, Duet, run_example, serve_duet
 
 CONVERSATIONS = 140
 BASE_MODEL = MODELS[1].repository
@@ -24,9 +24,7 @@ def send_traffic(duet: Duet, base_url: str, folder: Path) -> None:
             outcomes = {"resolved": customer.is_satisfied(messages)}
             endings.append({"id": f"chat-{number}", "ended": True, "outcomes": outcomes})
     (path := folder / "outcomes.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in endings))
-    report = ["import", "--agent", AGENT, str(path)]
-    announce(*report, "--json")
-    duet.read(*report)
+    duet.run("import", "--agent", AGENT, str(path))
 
 
 def train(duet: Duet) -> tuple[str, Path]:

@@ -52,6 +52,18 @@ def test_importing_twice_changes_nothing(traffic, log):
     assert traffic.conversations() == before
 
 
+def test_a_file_of_outcomes_and_endings_alone_lacks_nothing(log):
+    def lacks(*records):
+        found = json.loads(command("import", "--dry-run", log(*records), "--json").stdout)["lacks"]
+        return [line for lines in found.values() for line in lines]
+
+    endings = [{"id": "a", "outcomes": {"resolved": True}}, {"id": "b", "ended": True}]
+    assert lacks(*endings) == []
+    assert "There are no model calls." in lacks(
+        *endings, {"id": "c", "messages": [{"role": "user", "content": "Hi"}]}
+    )
+
+
 def test_a_dry_run_says_what_is_lacking_and_options_supply_it(log, tmp_path):
     messages = [
         {"role": "system", "content": "Be kind."},
