@@ -206,7 +206,7 @@ async def entries_of(
     named = select(Conversation.uid, Conversation.id).where(
         Conversation.uid.in_([each.conversation_uid for each in entries])
     )
-    ids = dict((await session.execute(named)).tuples().all())
+    ids = dict((await session.execute(named)).all())
     shown = map(
         Shown,
         entries,

@@ -33,7 +33,7 @@ async def lines_of(session: Session, dataset_uid: str, entries: Sequence[Any]) -
     found = await session.execute(
         select(Part.digest, Part.content).where(Part.dataset_uid == dataset_uid, among(Part.digest, digests))
     )
-    parts, decompress = dict(found.tuples().all()), zstandard.ZstdDecompressor().decompress
+    parts, decompress = dict(found.all()), zstandard.ZstdDecompressor().decompress
 
     def line(entry: Any) -> bytes | None:
         if entry.messages is None or any(each and each not in parts for each in (entry.prompt, entry.tools)):
