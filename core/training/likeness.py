@@ -14,29 +14,42 @@ WORDS_IN_A_GREETING = 2
 # Redaction gives one value another look-alike in each conversation, so addresses and long numbers count for nothing.
 EMAIL = re.compile(r"[\w.+-]{1,64}@[\w-]+(\.[\w-]+)+")
 LONG_NUMBER = re.compile(r"[0-9](?:[ ().-]{0,2}[0-9]){8,}")
-PUNCTUATION = str.maketrans("", "", f"{string.punctuation}‘’“”…¿¡。、，！？")
+DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+# Bytes are searched and thinned several times as fast as text, so only what is not ASCII is done on the text.
+SPACING, PUNCTUATION = string.whitespace.encode(), string.punctuation.encode()
+OTHER_PUNCTUATION = re.compile("[‘’“”…¿¡。、，！？]")
 
 
 def digest_of(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def _without_emails(text: str) -> str:
-    return EMAIL.sub("@", text) if "@" in text else text
+def _without_values(text: str) -> str:
+    if "@" in text:
+        text = EMAIL.sub("@", text)
+    may_have_one = b"0" * 9 in text.encode().translate(DIGITS_TO_ZERO, b" ().-")
+    return LONG_NUMBER.sub("0", text) if may_have_one else text
 
 
-def _folded(text: str) -> str:
-    return "".join(LONG_NUMBER.sub("0", text).casefold().split())
+def _folded(text: str) -> bytes:
+    if not text.isascii():
+        text = "".join(text.split())
+    return text.casefold().encode().translate(None, SPACING)
+
+
+def _bare(question: str) -> bytes:
+    folded = _folded(_without_values(question)).translate(None, PUNCTUATION)
+    return folded if folded.isascii() else OTHER_PUNCTUATION.sub("", folded.decode()).encode()
 
 
 def dialogue_digest(messages: Iterable[Message]) -> str:
     """It ignores case, spacing, calls' ids, and the prompt, which may hold the date."""
     said = []
     for message in messages:
-        said += ["\x00", message["role"], _without_emails(message["content"] or "")]
+        said += ["\x00", message["role"], _without_values(message["content"] or "")]
         for call in message.get("tool_calls", ()):
-            said += [call["function"]["name"], _without_emails(call["function"]["arguments"])]
-    return digest_of(_folded("\x01".join(said)).encode())
+            said += [call["function"]["name"], _without_values(call["function"]["arguments"])]
+    return digest_of(_folded("\x01".join(said)))
 
 
 def asked_in(messages: Iterable[Message]) -> list[str]:
@@ -55,7 +68,7 @@ def fingerprints_of(asked: Sequence[str]) -> list[int]:
     """A number for the customer's words up to each of their turns, and a last one for their having said no more."""
     so_far, prints = hashlib.blake2b(digest_size=8), []
     for text in (*_past_the_greeting(asked), ""):
-        so_far.update(f"{_folded(_without_emails(text)).translate(PUNCTUATION)}\x00".encode())
+        so_far.update(_bare(text) + b"\x00")
         prints.append(int.from_bytes(so_far.digest(), signed=True))
     return prints
 
