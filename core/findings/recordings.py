@@ -68,6 +68,8 @@ def _places(turns: list[Turn], step: str) -> list[int]:
 
     So may a result: graphs run tools in a step of their own. It belongs with the call that it answers.
     """
+    if all(turn.step == step for turn in turns):
+        return list(range(len(turns)))
     places: list[int] = []
     question, waiting = None, list[str]()
     called_elsewhere = {call.id for turn in turns if turn.step != step for call in turn.tool_calls}

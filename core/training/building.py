@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from itertools import accumulate, takewhile
 from typing import Any
 
-from sqlalchemy import func, select, tuple_
+from sqlalchemy import ColumnElement, func, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
 from ..agents.agents import definition_of
@@ -109,22 +109,11 @@ async def _add_batch(session: Session, dataset: Dataset, recipe: Recipe) -> bool
     """It says whether there may be more."""
     if not (listed := await _next_conversations(session, dataset, recipe)):
         return False
-    uids = [each.uid for each in listed]
     # One whose start has been corrected meanwhile may come round again.
-    known = set(
-        await session.scalars(
-            select(Entry.conversation_uid).where(
-                among(Entry.conversation_uid, uids), Entry.dataset_uid == dataset.uid
-            )
-        )
-    )
+    known = await _already_in(session, dataset, Entry.conversation_uid, [each.uid for each in listed])
     batch = await _read(session, recipe, [each for each in listed if each.uid not in known])
     digests = [row["digest"] for row in batch.rows if row["digest"]]
-    taken = set(
-        await session.scalars(
-            select(Entry.digest).where(Entry.dataset_uid == dataset.uid, among(Entry.digest, digests))
-        )
-    )
+    taken = await _already_in(session, dataset, Entry.digest, digests, Entry.split.is_not(None))
 
     rows: list[dict[str, Any]] = []
     counts, room = Counter(dataset.counts), recipe.wanted.most
@@ -150,6 +139,14 @@ async def _add_batch(session: Session, dataset: Dataset, recipe: Recipe) -> bool
     dataset.cursor = {"started_at": listed[-1].started_at.isoformat(), "seq": listed[-1].seq}
     await announce(session, dataset.uid)
     return room is None or room > 0
+
+
+async def _already_in(
+    session: Session, dataset: Dataset, column: Any, values: list[str], *where: ColumnElement[bool]
+) -> set[str]:
+    # The planner takes a new dataset for an empty one. Given an index on it, it would read all its entries each batch.
+    in_dataset = Entry.dataset_uid.concat("") == dataset.uid
+    return set(await session.scalars(select(column).where(among(column, values), in_dataset, *where)))
 
 
 async def _next_conversations(session: Session, dataset: Dataset, recipe: Recipe) -> Sequence[Any]:

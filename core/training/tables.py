@@ -70,7 +70,7 @@ class Entry(Base):
     __tablename__ = "dataset_entries"
     __table_args__ = (
         Index(None, "conversation_uid", "dataset_uid", unique=True),
-        Index(None, "dataset_uid", "digest", postgresql_where=text("digest IS NOT NULL")),
+        Index(None, "digest", postgresql_where=text("split IS NOT NULL")),
     )
 
     dataset_uid: Mapped[str] = mapped_column(ForeignKey("datasets.uid", ondelete="CASCADE"), primary_key=True)

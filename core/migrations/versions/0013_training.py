@@ -97,11 +97,11 @@ def upgrade() -> None:
         unique=True,
     )
     op.create_index(
-        op.f("dataset_entries_dataset_uid_digest_idx"),
+        op.f("dataset_entries_digest_idx"),
         "dataset_entries",
-        ["dataset_uid", "digest"],
+        ["digest"],
         unique=False,
-        postgresql_where=sa.text("digest IS NOT NULL"),
+        postgresql_where=sa.text("split IS NOT NULL"),
     )
     op.create_table(
         "dataset_parts",
@@ -168,9 +168,9 @@ def downgrade() -> None:
     op.drop_table("trainings")
     op.drop_table("dataset_parts")
     op.drop_index(
-        op.f("dataset_entries_dataset_uid_digest_idx"),
+        op.f("dataset_entries_digest_idx"),
         table_name="dataset_entries",
-        postgresql_where=sa.text("digest IS NOT NULL"),
+        postgresql_where=sa.text("split IS NOT NULL"),
     )
     op.drop_index(op.f("dataset_entries_conversation_uid_dataset_uid_idx"), table_name="dataset_entries")
     op.drop_table("dataset_entries")
