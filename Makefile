@@ -8,7 +8,7 @@ NODE_MODULES := console/node_modules/.package-lock.json
 BUILT_CONSOLE := api/built_console/index.html
 TRAINING_ENV := examples/local-models/.state/venv
 
-.PHONY: install console demo test lint schema benchmarks local-models local-traffic local-decisive local-training
+.PHONY: install console demo test lint schema record-release benchmarks local-models local-traffic local-decisive local-training
 
 install: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
@@ -36,6 +36,11 @@ lint: install
 
 schema: install
 	$(BIN)/python -m duet_machines.schema.root > schema.graphql
+
+# The tests come first, so that a break cannot be recorded as the new promise.
+record-release: install
+	$(BIN)/pytest --quiet tests/upgrades/test_interface.py
+	PYTHONPATH=tests:sdk/src $(BIN)/python -m upgrades.record
 
 benchmarks: install
 	PYTHONPATH=tests $(BIN)/python benchmarks/check_speed.py

@@ -18,14 +18,16 @@ from duet_machines.plugins.manager import load_importers
 
 from .product import Up, Workspace, eventually
 
+FIRST_DAY = datetime(2026, 9, 20, tzinfo=UTC)
+
 
 class Dated:
     """No worker runs, so a month closes only when the test says."""
 
     new_workspace = Up.new_workspace
 
-    def __init__(self, settings, loop):
-        self.now, self.url, self._loop = datetime(2026, 9, 20, tzinfo=UTC), settings.public_url, loop
+    def __init__(self, settings, loop, now):
+        self.now, self.url, self._loop = now, settings.public_url, loop
         self.database_url = settings.database_url.get_secret_value()
         self.runtime = Runtime(settings, lambda: self.now)
         self.operator = self._writing = None
@@ -41,10 +43,10 @@ class Dated:
         await asyncio.wait([self._writing])
 
     @asynccontextmanager
-    async def serving(self, listener):
+    async def serving(self, listener, held_key):
         await self.runtime.redis.flushdb()
         async with self.runtime.database.transaction() as session:
-            self.operator = Workspace(self.url, (await prepare_operator(session, None, self.now)).api_key)
+            self.operator = Workspace(self.url, (await prepare_operator(session, held_key, self.now)).api_key)
         gateway = Gateway(self.runtime, is_alone=False)
         app = with_gateway(create_app(self.runtime, load_importers(), []), gateway)
         server = uvicorn.Server(uvicorn.Config(app, lifespan="off", log_config=None))
@@ -60,7 +62,7 @@ class Dated:
 
 
 @contextmanager
-def dated_duet(database_url, redis_url, provider_host, **more):
+def dated_duet(database_url, redis_url, provider_host, now=FIRST_DAY, held_key=None, **more):
     loop = asyncio.new_event_loop()
     thread = threading.Thread(target=loop.run_forever)
     thread.start()
@@ -74,8 +76,8 @@ def dated_duet(database_url, redis_url, provider_host, **more):
                 "allow_hosts": provider_host.address,
                 "statement_issuer": "Example Hosting Ltd\n1 High Street",
             }
-            dated = Dated(Settings.model_validate(given | more), loop)
-            serving = dated.serving(listener)
+            dated = Dated(Settings.model_validate(given | more), loop, now)
+            serving = dated.serving(listener, held_key)
             server = dated.run(serving.__aenter__())
             try:
                 eventually(lambda: server.started)
