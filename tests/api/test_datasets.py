@@ -226,12 +226,12 @@ def test_a_version_does_not_change_with_its_conversations(traffic, team):
 
 def test_rules_for_redaction_that_came_after_a_conversation_apply_to_its_example(traffic, team):
     sent = errand("c", "refund", "A1", reply="Sent to kim@corp.test for MRN-77123.")
-    sent["messages"][1]["tool_calls"][0]["function"]["arguments"] = '{"dob": "1984-07-29"}'
+    sent["messages"][1]["tool_calls"][0]["function"]["arguments"] = '{"dob": "1961-02-17"}'
     traffic.send(sent | {"config": {"prompt": "Patient MRN-77123.", "tools": TOOLS}})
     assert "kim@" not in download(team, build(traffic)).text
     team.mutate("setPrivacy", redactedPatterns=[r"MRN-\d+"], redactedKeys=["dob"])
     (example,) = examples(team, build(traffic))
-    assert not any(value in json.dumps(example) for value in ("77123", "1984-07-29", "kim@"))
+    assert not any(value in json.dumps(example) for value in ("77123", "1961-02-17", "kim@"))
     prompt, _, calling, _, reply = example["messages"]
     assert prompt["content"].removeprefix("Patient ") in reply["content"]
     assert list(json.loads(calling["tool_calls"][0]["function"]["arguments"])) == ["dob"]
