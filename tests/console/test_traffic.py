@@ -110,8 +110,8 @@ def test_traffic_says_why_nothing_is_judged_and_what_to_do(shop, visit, tmp_path
     expect(owner.main.get_by_role("link", name="Request another plan")).to_have_attribute(
         "href", "/settings/billing"
     )
-    expect(owner.row("Waiting")).to_have_count(1)
     assert [shop.judging()[each] for each in ("judged", "waiting", "history")] == [2, 1, 2]
+    expect(owner.row("Waiting")).to_have_count(1)
     owner.inspect("traffic-allowance")
 
     shop.plan(judged=None)
