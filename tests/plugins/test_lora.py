@@ -122,7 +122,10 @@ def test_a_training_goes_on_from_its_checkpoint_and_leaves_a_merged_model(duet, 
     assert found["notes"][-1].startswith("It was interrupted, and went on from step")
     assert not found["notes"][-1].endswith(" 0.")
     validation = [each for each in found["losses"] if each["validation"]]
-    assert len(validation) == 13
+    # It is also measured where the training went on from.
+    steps, planned = [each["step"] for each in validation], found["progress"]["planned"]
+    assert set(range(0, planned + 1, planned // 12)) <= set(steps)
+    assert steps == sorted(set(steps))
     assert validation[-1]["validation"] < validation[0]["validation"] - 0.5
 
     merged, untrained = map(transformers.AutoModelForCausalLM.from_pretrained, (found["model"], base))
