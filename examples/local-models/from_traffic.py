@@ -1,13 +1,9 @@
 """Send traffic through the gateway to SmolLM2-1.7B, build tests from it, and check SmolLM2-360M on them."""
 
-import tempfile
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from application import AGENT, behind_the_gateway
-from ollama import serve_models
-from private_duet import STATE, run_example, serve_duet
+from private_duet import run_example, serve_afresh
 
 CUSTOMERS = [
     ["Search the catalog for Emma."],
@@ -38,13 +34,7 @@ def use_tool(name: str, arguments: dict[str, Any]) -> dict[str, str]:
 
 
 def main() -> None:
-    with (
-        serve_models(STATE / "ollama") as ollama,
-        # A new Duet each time, so that no traffic or test is left from an earlier run.
-        tempfile.TemporaryDirectory() as folder,
-        serve_duet(Path(folder), "--allow-host", urlsplit(ollama.base_url).netloc) as duet,
-    ):
-        duet.add_models(ollama.base_url)
+    with serve_afresh() as (ollama, duet, _):
         with behind_the_gateway(duet, ollama.base_url) as application:
             for number, questions in enumerate(CUSTOMERS, 1):
                 application.converse(f"chat-{number}", questions, use_tool)

@@ -5,12 +5,14 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
-from ollama import MODELS
+from ollama import MODELS, Ollama, serve_models
 
 from duet_machines.cli.duetmachines import interrupt_on_signals
 
@@ -69,6 +71,18 @@ def serve_duet(folder: Path, *options: str) -> Iterator[Duet]:
             yield duet
         finally:
             up.terminate()
+
+
+@contextmanager
+def serve_afresh() -> Iterator[tuple[Ollama, Duet, Path]]:
+    """The models, and a new Duet in a temporary folder, so that no traffic is left from an earlier run."""
+    with (
+        serve_models(STATE / "ollama") as ollama,
+        tempfile.TemporaryDirectory() as folder,
+        serve_duet(Path(folder), "--allow-host", urlsplit(ollama.base_url).netloc) as duet,
+    ):
+        duet.add_models(ollama.base_url)
+        yield ollama, duet, Path(folder)
 
 
 def run_example(main: Callable[[], None]) -> None:

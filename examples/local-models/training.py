@@ -3,12 +3,11 @@
 import json
 import tempfile
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from application import AGENT, behind_the_gateway
 from customers import customers
-from ollama import MODELS, Ollama, serve_models
-from private_duet import LIVE, STATE, VERDICT_STATUSES, Duet, run_example, serve_duet
+from ollama import MODELS, Ollama
+from private_duet import LIVE, VERDICT_STATUSES, Duet, run_example, serve_afresh
 
 CONVERSATIONS = 140
 BASE_MODEL = MODELS[1].repository
@@ -64,15 +63,9 @@ def try_out(duet: Duet, ollama: Ollama, uid: str, model: Path) -> None:
 
 
 def main() -> None:
-    with (
-        serve_models(STATE / "ollama") as ollama,
-        # A new Duet each time, so that no traffic is left from an earlier run.
-        tempfile.TemporaryDirectory() as folder,
-        serve_duet(Path(folder), "--allow-host", urlsplit(ollama.base_url).netloc) as duet,
-    ):
-        duet.add_models(ollama.base_url)
+    with serve_afresh() as (ollama, duet, folder):
         duet.run("apply", "agent.yaml")
-        send_traffic(duet, ollama.base_url, Path(folder))
+        send_traffic(duet, ollama.base_url, folder)
         try_out(duet, ollama, *train(duet))
 
 
