@@ -8,10 +8,8 @@ import pytest
 from duet_machines.cli.duetmachines import Failure
 from duet_machines.cli.embedded.folder import hold_folder
 from duet_machines.cli.embedded.stores import run_postgres, run_valkey
-from duet_machines.core.kit.database import Database
 from duet_machines.core.kit.runtime import Runtime
 from duet_machines.core.kit.settings import Settings
-from duet_machines.core.migrations.migrate import migrate
 from support import product
 from support.dated import dated_duet
 from support.direct import direct_duet
@@ -19,6 +17,7 @@ from support.gateway import Connected
 from support.provider import host_providers
 from support.receivers import Receivers, serve_mail
 from support.shop import Shop
+from support.stored import migrate_at
 from support.traffic import Traffic
 from support.training import Tuning
 from support.trial import Trial
@@ -167,10 +166,7 @@ def refused():
 
 
 async def migrated_database(stores):
-    url = await stores.new_database()
-    database = Database(url)
-    await migrate(database)
-    await database.close()
+    await migrate_at(url := await stores.new_database())
     return url
 
 

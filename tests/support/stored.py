@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 import asyncpg
 import zstandard
 
+from duet_machines.core.kit.database import Database
+from duet_machines.core.migrations.migrate import migrate
 from duet_machines.plugins import Fragment, Kind, Turn, Usage
 
 NOW = datetime.now(UTC)
@@ -48,3 +50,9 @@ async def everything_stored(url):
     return "".join(
         [tables, *traces, *(zstandard.decompress(row[0]).decode() for row in examples), parts or ""]
     )
+
+
+async def migrate_at(url):
+    database = Database(url)
+    await migrate(database)
+    await database.close()

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from upgrades.recordings import RECORDED, asking, load_answers, restore, stored_rows
 
-from duet_machines.core.kit.database import Database
-from duet_machines.core.migrations.migrate import all_tables, migrate
+from duet_machines.core.migrations.migrate import all_tables
+from support.stored import migrate_at
 
 RELEASES = sorted(path.name for path in RECORDED.iterdir() if path.is_dir())
 
@@ -22,18 +22,12 @@ def differences(then, now, path=""):
         yield f"{path} was {then!r:.200} and is {now!r:.200}"
 
 
-async def upgrade(url):
-    database = Database(url)
-    await migrate(database)
-    await database.close()
-
-
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_released_database_gives_the_answers_that_it_gave(stores, provider_host, release):
     recording, url = load_answers(RECORDED / release), asyncio.run(stores.new_database())
     restore(RECORDED / release, url)
     before = stored_rows(url)
-    asyncio.run(upgrade(url))
+    asyncio.run(migrate_at(url))
     after = stored_rows(url)
     assert [table for table in before if after.get(table, 0) < before[table]] == []
     with asking(recording, url, f"{stores.redis_url}?db=3", provider_host) as post:
