@@ -12,6 +12,7 @@ TRAINING_ENV := examples/local-models/.state/venv
 
 install: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
+	@$(BIN)/python -m compileall -q api cli core gateway jobs plugins schema
 	@$(MAKE) --silent console
 
 # Everything else works without it, so a failure here stops nothing.

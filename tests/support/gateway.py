@@ -20,7 +20,7 @@ from duet_machines.core.rollouts.rollouts import changing_rollout, put_in_stage
 from duet_machines.core.rollouts.tables import ChangeKind, Stage
 from duet_machines.core.workspaces.callers import Caller
 from duet_machines.core.workspaces.tables import Role
-from support.product import COMMAND, Enum, environment, eventually
+from support.product import COMMAND, Enum, environment, eventually, http
 from support.provider import USAGE
 from support.traffic import Traffic
 
@@ -80,9 +80,7 @@ def messages(*texts):
 
 def metric(url, key, name, **labels):
     """Its sum over the workers."""
-    page = httpx.get(
-        f"{url}/metrics", headers={"authorization": f"Bearer {key}"}, trust_env=False, timeout=30
-    )
+    page = http.get(f"{url}/metrics", headers={"authorization": f"Bearer {key}"})
     samples = (
         sample
         for family in text_string_to_metric_families(page.raise_for_status().text)
@@ -110,7 +108,10 @@ class Connected(Traffic):
         )
         self.key, self.http = (
             made["secret"],
-            httpx.Client(trust_env=False, timeout=60, limits=httpx.Limits(max_connections=None)),
+            # Nothing here is https, and loading the certificate authorities is most of the cost of a client.
+            httpx.Client(
+                trust_env=False, verify=False, timeout=60, limits=httpx.Limits(max_connections=None)
+            ),
         )
 
     def __enter__(self):

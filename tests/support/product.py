@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 from pathlib import Path
 
 import httpx
@@ -22,6 +23,15 @@ from duet_machines.cli.results import read_check
 
 ROOT = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "duet_machines.cli"]
+# `httpx.post` loads the certificate authorities for every call. No connection is kept, since servers come and go.
+http = httpx.Client(
+    trust_env=False,
+    timeout=60,
+    limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+    cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),
+)
+WORKSPACES = []
+"""Each that `new_workspace` has made, with its server."""
 
 
 def environment(**variables):
@@ -102,7 +112,9 @@ class Up:
         if simulated != "starter":
             limit = {"conversations": None if simulated == "unlimited" else simulated}
             self.operator.mutate("setPlan", workspace=new["workspace"]["uid"], simulated=limit)
-        return Workspace(self.url, new["ownerKey"]["secret"], new["workspace"]["uid"])
+        made = Workspace(self.url, new["ownerKey"]["secret"], new["workspace"]["uid"])
+        WORKSPACES.append((self, made))
+        return made
 
 
 @contextmanager
@@ -148,7 +160,7 @@ class Workspace:
 
     def post(self, query, variables=None):
         body, headers = {"query": query, "variables": variables}, {"authorization": f"Bearer {self.key}"}
-        return httpx.post(f"{self.url}/graphql", json=body, headers=headers, trust_env=False, timeout=60)
+        return http.post(f"{self.url}/graphql", json=body, headers=headers)
 
     def mutate(self, field, fields="__typename", /, **arguments):
         given = f"({arguments_of(arguments)})" if arguments else ""

@@ -76,6 +76,7 @@ class Shop(Traffic):
 
     def __exit__(self, *_):
         self.choose_judge(None)
+        # Now, since a model that an agent runs on cannot be removed.
         for agent in self.team.ask("{ agents { nodes { uid } } }")["nodes"]:
             self.team.mutate("deleteAgent", agent=agent["uid"])
         for model in self.duet.operator.client.each(

@@ -6,7 +6,6 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-import httpx
 import msgspec
 import pytest
 
@@ -20,7 +19,7 @@ from duet_machines.core.conversations.traces import add_piece, shares_of
 from duet_machines.core.conversations.validation import checked
 from duet_machines.plugins import Fragment, ReadOptions, Record, Rejected
 from duet_machines.plugins.manager import load_importers
-from support.product import ROOT, eventually
+from support.product import ROOT, eventually, http
 
 SAMPLES = ROOT.parent / "shared" / "samples"
 needs_samples = pytest.mark.skipif(
@@ -80,7 +79,7 @@ class Traffic:
     def post(self, path, headers=None, **body):
         """To one of the agent's routes, with its key."""
         headers = self.headers | (headers or {})
-        return httpx.post(f"{self.url}/{path}", headers=headers, trust_env=False, timeout=60, **body)
+        return http.post(f"{self.url}/{path}", headers=headers, **body)
 
     def send(self, *conversations):
         response = self.post("conversations", json=list(conversations))
