@@ -5,13 +5,16 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from litestar import Litestar
-from litestar.exceptions import NotFoundException
+import structlog
+from litestar import Litestar, Request, Response
+from litestar.exceptions import HTTPException, NotFoundException
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Importers
-from ..core.kit.logs import configure_logs
+from ..core.kit.heartbeats import Duty
+from ..core.kit.logs import configure_logs, log_crashes
+from ..core.kit.refusals import Refusal
 from ..core.kit.runtime import Runtime
 from ..core.kit.serving import serve
 from ..core.kit.settings import Settings
@@ -21,13 +24,18 @@ from ..plugins.manager import load_channel_types, load_importers, load_trainers
 from . import console
 from .datasets import dataset_route
 from .graphql_mount import graphql_controller
+from .limits import Limits
 from .pages import plain_routes
 from .receiving import receiver_route
+from .refusals import refused
 from .statements import statement_route
 from .switching import switch_route
+from .visits import Visits
 
 # Room for the largest agent file after JSON has escaped it.
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
+
+log = structlog.get_logger()
 
 
 def create_app(
@@ -47,17 +55,31 @@ def create_app(
             dataset_route(runtime),
             *(receiver_route(runtime, receiver) for receiver in importers.receivers),
         ],
-        exception_handlers={NotFoundException: console.page_or_not_found},
+        exception_handlers={NotFoundException: console.page_or_not_found, Refusal: _refuse},
+        after_exception=[_log_fault],
         request_max_body_size=MAX_REQUEST_BYTES,
         openapi_config=None,
         logging_config=None,
     )
 
 
-def with_gateway(litestar: Any, gateway: Gateway) -> Any:
-    # Sign-in attempts are limited by address. Only a proxy on this machine is believed about whose they are.
-    api = ProxyHeadersMiddleware(litestar, trusted_hosts="127.0.0.1")
+def _refuse(request: Request[Any, Any, Any], refusal: Refusal) -> Response[Any]:
+    return refused(refusal, as_graphql=request.scope["path"] == "/graphql")
 
+
+async def _log_fault(error: Exception, _: object) -> None:
+    if not isinstance(error, HTTPException | Refusal):
+        log.error("unexpected error", exc_info=error)
+
+
+def guarded(litestar: Litestar, settings: Settings, importers: Importers) -> Any:
+    key_headers = {each.key_header for each in importers.receivers if each.key_header}
+    visits: Any = Visits(litestar, Limits(settings.api_requests_per_minute), sorted(key_headers))
+    # Some limits go by address, so only these proxies are believed about whose a request is.
+    return ProxyHeadersMiddleware(visits, trusted_hosts=settings.trusted_proxies)
+
+
+def with_gateway(api: Any, gateway: Gateway) -> Any:
     async def app(scope: Any, receive: Any, send: Any) -> None:
         is_gateways = scope["type"] == "http" and gateway.serves(scope["path"])
         await (gateway(scope, receive, send) if is_gateways else api(scope, receive, send))
@@ -66,12 +88,14 @@ def with_gateway(litestar: Any, gateway: Gateway) -> Any:
 
 
 def main(listener: socket.socket) -> None:
-    runtime = Runtime(Settings())
+    runtime, importers = Runtime(Settings()), load_importers()
     gateway = Gateway(runtime, is_alone=False)
-    app = with_gateway(create_app(runtime, load_importers(), load_channel_types(), load_trainers()), gateway)
-    serve(app, listener, runtime, gateway, websockets=True)
+    litestar = create_app(runtime, importers, load_channel_types(), load_trainers())
+    app = with_gateway(guarded(litestar, runtime.settings, importers), gateway)
+    serve(app, listener, runtime, gateway, Duty.API)
 
 
 if __name__ == "__main__":
     configure_logs()
+    log_crashes()
     main(socket.socket(fileno=int(sys.argv[1])))

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 from litestar.connection import ASGIConnection
 from litestar.datastructures import Cookie
 
+from ..core.kit.refusals import Refusal
 from ..core.kit.runtime import Runtime
 from ..core.workspaces import credentials
 from ..core.workspaces.callers import Caller
 from ..core.workspaces.tables import CredentialKind
-
-SESSION_COOKIE = "duet_session"
+from .visits import SESSION_COOKIE, note_caller
 
 
 @dataclass(frozen=True)
@@ -60,5 +60,13 @@ def session_cookie(runtime: Runtime, secret: str | None) -> Cookie:
 async def identify(runtime: Runtime, presented: Presented | None) -> Caller:
     if presented is None:
         raise credentials.unauthenticated("No API key was sent.")
-    async with runtime.database.transaction() as session:
-        return await credentials.authenticate(session, presented.kind, presented.secret, runtime.clock())
+    try:
+        async with runtime.database.transaction() as session:
+            caller = await credentials.authenticate(
+                session, presented.kind, presented.secret, runtime.clock()
+            )
+    except Refusal:
+        note_caller(None)
+        raise
+    note_caller(caller)
+    return caller

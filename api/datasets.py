@@ -6,13 +6,12 @@ from litestar import Request, Response, get
 from litestar.handlers import HTTPRouteHandler
 from litestar.response import Stream
 
-from ..core.kit.refusals import Refusal, invalid
+from ..core.kit.refusals import invalid
 from ..core.kit.runtime import Runtime
 from ..core.training.datasets import built_dataset
 from ..core.training.lines import export
 from ..core.training.tables import Split
 from .authentication import identify, presented_by
-from .refusals import refused
 
 
 def dataset_route(runtime: Runtime) -> HTTPRouteHandler:
@@ -20,17 +19,14 @@ def dataset_route(runtime: Runtime) -> HTTPRouteHandler:
     async def download(request: Request[Any, Any, Any]) -> Response[Any]:
         uid, _, extension = request.path_params["name"].partition(".")
         wanted = request.query_params.get("split")
-        try:
-            caller = await identify(runtime, presented_by(request, runtime))
-            if extension != "jsonl" or wanted not in (None, *Split):
-                raise invalid(
-                    "That is not an export's address.",
-                    "End it with .jsonl, and for one split add ?split=train or ?split=validation.",
-                )
-            async with runtime.database.transaction() as session:
-                dataset = await built_dataset(session, caller, uid)
-        except Refusal as refusal:
-            return refused(refusal)
+        caller = await identify(runtime, presented_by(request, runtime))
+        if extension != "jsonl" or wanted not in (None, *Split):
+            raise invalid(
+                "That is not an export's address.",
+                "End it with .jsonl, and for one split add ?split=train or ?split=validation.",
+            )
+        async with runtime.database.transaction() as session:
+            dataset = await built_dataset(session, caller, uid)
         name = "-".join(filter(None, ["dataset", str(dataset.number), wanted]))
         return Stream(
             export(runtime, dataset, [Split(wanted)] if wanted else list(Split)),

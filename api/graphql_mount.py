@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 from urllib.parse import urljoin
@@ -19,6 +20,7 @@ from ..core.training.protocols import Trainer
 from ..schema.context import Browser, Transport
 from ..schema.root import schema
 from .authentication import bearer, identify, is_from_our_pages, presented_by, session_cookie
+from .limits import SMALL_BYTES
 
 
 def graphql_controller(
@@ -38,6 +40,10 @@ def graphql_controller(
             self, request: Request[Any, Any, Any], context: Any, root_value: Any
         ) -> Any:
             presented = presented_by(request, runtime)
+            if presented and not 0 < (request.content_length or 0) <= SMALL_BYTES:
+                # Before the body is read, since only a known caller is given room for a large one.
+                with suppress(Refusal):
+                    await identify(runtime, presented)
 
             async def identify_or_mark() -> Any:
                 try:

@@ -18,8 +18,9 @@ from ..core.kit.reading import TooLarge, Unreadable, decompress
 from ..core.kit.refusals import Refusal, RefusalCode, invalid
 from ..core.kit.runtime import Runtime
 from .authentication import bearer, identify
+from .refusals import STATUSES, headers_of
+from .visits import hold
 
-STATUSES = {RefusalCode.UNAUTHENTICATED: 401, RefusalCode.NOT_FOUND: 404, RefusalCode.LIMIT_EXCEEDED: 413}
 RETRY_SECONDS = 5
 MAX_REJECTIONS_TOLD = 100
 
@@ -31,10 +32,11 @@ def receiver_route(runtime: Runtime, receiver: Receiver) -> HTTPRouteHandler:
     async def receive(request: Request[Any, Any, Any]) -> Response[bytes]:
         content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         delivery = Delivery(b"", content_type, dict(request.query_params.items()))
-        headers = {}
+        headers: dict[str, str] = {}
         try:
             reply = await _receive(runtime, receiver, request, delivery)
         except Refusal as refusal:
+            headers = headers_of(refusal)
             reply = _refuse(
                 receiver,
                 delivery,
@@ -66,9 +68,9 @@ async def _receive(
     async with runtime.database.transaction() as session:
         agent = await get_agent(session, caller, request.path_params["agent"])
     try:
-        body = await asyncio.to_thread(
-            decompress, await _body(request), request.headers.get("content-encoding", ""), MAX_BODY_BYTES
-        )
+        sent, encoding = await _body(request), request.headers.get("content-encoding", "")
+        body = await asyncio.to_thread(decompress, sent, encoding, MAX_BODY_BYTES)
+        hold(0 if body is sent else len(body))
         delivery = replace(delivery, body=body)
         read = await asyncio.to_thread(receiver.read, delivery)
         taken = await take_in(runtime, agent, receiver.source, read, runtime.clock())

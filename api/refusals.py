@@ -1,19 +1,32 @@
-"""A refusal as a REST route's answer."""
+"""A refusal as an HTTP answer."""
 
 from typing import Any
 
 from litestar import Response
 
 from ..core.kit.refusals import Refusal, RefusalCode
+from ..schema.refusals import as_error
+from .limits import Busy
 
 STATUSES = {
     RefusalCode.INVALID_INPUT: 400,
     RefusalCode.UNAUTHENTICATED: 401,
     RefusalCode.FORBIDDEN: 403,
     RefusalCode.NOT_FOUND: 404,
+    RefusalCode.LIMIT_EXCEEDED: 413,
+    RefusalCode.RATE_LIMITED: 429,
 }
 
 
-def refused(refusal: Refusal) -> Response[Any]:
+def refused(refusal: Refusal, *, as_graphql: bool = False) -> Response[Any]:
     error = {"code": refusal.code, "message": refusal.message, "remedy": refusal.remedy}
-    return Response({"error": error}, status_code=STATUSES.get(refusal.code, 409))
+    return Response(
+        {"errors": [as_error(refusal).formatted]} if as_graphql else {"error": error},
+        status_code=STATUSES.get(refusal.code, 409),
+        headers=headers_of(refusal),
+        media_type="application/json",
+    )
+
+
+def headers_of(refusal: Refusal) -> dict[str, str]:
+    return {"retry-after": str(refusal.seconds)} if isinstance(refusal, Busy) else {}

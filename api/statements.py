@@ -9,10 +9,9 @@ from litestar.handlers import HTTPRouteHandler
 from ..core.billing.files import file_name
 from ..core.billing.pdf import render
 from ..core.billing.statements import get_statement
-from ..core.kit.refusals import Refusal, invalid
+from ..core.kit.refusals import invalid
 from ..core.kit.runtime import Runtime
 from .authentication import identify, presented_by
-from .refusals import refused
 
 MEDIA_TYPES = {"json": "application/json", "pdf": "application/pdf"}
 
@@ -24,14 +23,11 @@ def statement_route(runtime: Runtime) -> HTTPRouteHandler:
     @get("/api/statements/{name:str}")
     async def download(request: Request[Any, Any, Any]) -> Response[Any]:
         uid, _, extension = request.path_params["name"].partition(".")
-        try:
-            caller = await identify(runtime, presented_by(request, runtime))
-            if extension not in MEDIA_TYPES:
-                raise invalid("A statement has two files.", "End the address with .json or .pdf.")
-            async with runtime.database.transaction() as session:
-                statement = await get_statement(session, caller, uid)
-        except Refusal as refusal:
-            return refused(refusal)
+        caller = await identify(runtime, presented_by(request, runtime))
+        if extension not in MEDIA_TYPES:
+            raise invalid("A statement has two files.", "End the address with .json or .pdf.")
+        async with runtime.database.transaction() as session:
+            statement = await get_statement(session, caller, uid)
         content = statement.content
         if extension == "pdf":
             async with drawing:

@@ -80,7 +80,7 @@ async def measure(runtime: Runtime) -> None:
     assert not files.verify(statement.content, statement.sha256).problems
     print(f"Closed {ANSWERS:,} answers in {len(lines)} lines in {closed - started:.2f} s.")
     print(f"Drew the PDF in {drawn - closed:.2f} s.")
-    await runtime.close()
+    await runtime.aclose()
 
 
 def main() -> None:

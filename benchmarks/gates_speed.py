@@ -89,7 +89,7 @@ async def fill_window(trial: Trial, settings: Settings, requests: int) -> None:
         numbers = range(first, min(conversations, first + CONVERSATIONS_A_BATCH))
         batch = [request(number, turn) for number in numbers for turn in range(REQUESTS_A_CONVERSATION)]
         await store_records(runtime, trial.uid, batch, memory, datetime.now(UTC))
-    await runtime.close()
+    await runtime.aclose()
 
 
 def read_gates(trial: Trial, requests: int) -> None:

@@ -67,7 +67,7 @@ class Failure(Exception):
     @property
     def may_pass(self) -> bool:
         """Whether the same request might work a little later."""
-        return self.code in {"UNREACHABLE", "INTERNAL"}
+        return self.code in {"UNREACHABLE", "INTERNAL", "RATE_LIMITED"}
 
     def as_json(self) -> dict[str, Any]:
         return {"code": self.code, "message": self.message, "remedy": self.remedy, **self.details}
@@ -174,7 +174,7 @@ class Client:
             raise Unreachable(self.url, getattr(error, "reason", error)) from None
         with suppress(ValueError):
             answer = json.loads(received)
-            if isinstance(answer, dict) and "data" in answer:
+            if isinstance(answer, dict) and ("data" in answer or _has_our_errors(answer)):
                 return unwrap(answer)
         if status >= 500 or status == 429:
             raise Unreachable(self.url, f"HTTP {status}")
@@ -195,6 +195,14 @@ class Client:
             if not connection["pageInfo"]["hasNextPage"]:
                 return
             after = connection["pageInfo"]["endCursor"]
+
+
+def _has_our_errors(answer: dict[str, Any]) -> bool:
+    """A request that was refused before it was read has no `data`."""
+    try:
+        return "remedy" in answer["errors"][0]["extensions"]
+    except (LookupError, TypeError):
+        return False
 
 
 def unwrap(answer: dict[str, Any]) -> Any:

@@ -60,6 +60,13 @@ COMMANDS = {
     "keys": ("workspaces", "Manage API keys."),
     "sign-in": ("workspaces", "Print a link that signs a browser in."),
     "audit": ("workspaces", "Show the audit log."),
+    "serve": ("serve", "Run one role by itself, on your own PostgreSQL and Redis."),
+    "setup": ("operating", "Make the operator's workspace and key on those stores."),
+    "doctor": ("operating", "Look over the stores, the roles and the queues."),
+    "migrate": ("operating", "Bring the database up to this release."),
+    "backup": ("operating", "Write the database to a file."),
+    "restore": ("operating", "Fill an empty database from a backup."),
+    "rotate-key": ("operating", "Seal every stored secret with a new key."),
 }
 
 

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable
 from datetime import datetime
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import click
@@ -45,6 +46,9 @@ def read_price(_: click.Context, __: click.Parameter, written: str | None) -> di
 
 json_option = click.option(
     "--json", is_flag=True, expose_value=False, callback=_note_json, help="Print one JSON object."
+)
+data_dir_option = click.option(
+    "--data-dir", type=click.Path(path_type=Path), help="The folder of an `up`.  [default: DUET_DATA_DIR]"
 )
 agent_option = click.option("--agent", required=True, help="The agent's uid or name.")
 workspace_option = click.option("--workspace", metavar="UID", help="For the operator: another workspace.")

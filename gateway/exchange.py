@@ -51,7 +51,7 @@ class Exchange:
                 task.uncancel()
             refused = stopping()
         except Exception:
-            log.exception("request failed", request=record.uid)
+            log.exception("request failed", request_id=record.uid)
             refused = Refused(500, "internal_error", f"The gateway went wrong on the request {record.uid}.")
         self._calling = None
 

@@ -1,12 +1,14 @@
 """A worker's Prometheus metrics, and one page for all workers. No label names a workspace or an agent."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 
+from ..core.kit.heartbeats import Duty, Running
+from ..core.kit.outbox import Queue, QueueDepth
 from ..core.rollouts.backlog import Depth
 from ..core.rollouts.records import RequestRecord
 from ..core.rollouts.tables import Arm, RequestOutcome
@@ -102,3 +104,24 @@ def exposition(snapshots: Mapping[str, bytes], depth: Depth | None) -> bytes:
         ):
             families[name] = GaugeMetricFamily(PREFIX + name, description, value)
     return generate_latest(_Page(families.values()))
+
+
+def server_exposition(jobs: Mapping[Queue, QueueDepth] | None, running: Sequence[Running] | None) -> bytes:
+    """What is true of the whole server. A figure whose store is away is left out, since it is not zero."""
+    families = [GaugeMetricFamily("duet_database_up", "0 while PostgreSQL is away.", jobs is not None)]
+    for name, description in (
+        ("running", "Jobs that a worker holds."),
+        ("waiting", "Jobs that are due, and that no worker holds."),
+        ("wait_seconds", "Since the oldest of those fell due."),
+        ("retried", "Unfinished jobs that have failed or lost their worker."),
+    ):
+        families.append(family := GaugeMetricFamily(f"duet_jobs_{name}", description, labels=["queue"]))
+        for queue, depth in (jobs or {}).items():
+            family.add_metric([queue], getattr(depth, name))
+    families.append(
+        family := GaugeMetricFamily("duet_processes", "Copies that are running.", labels=["role"])
+    )
+    if running is not None:
+        for duty in Duty:
+            family.add_metric([duty], sum(each.duty is duty for each in running))
+    return generate_latest(_Page(families))

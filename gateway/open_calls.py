@@ -1,14 +1,13 @@
 """Telling the gates of the candidate's calls that have been open a while, since one that hangs has no record yet."""
 
 import asyncio
-import os
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import monotonic
 
 from redis import RedisError
 
+from ..core.kit.heartbeats import process_name
 from ..core.kit.runtime import Runtime
 from ..core.rollouts.open_calls import REPORT_SECONDS, report_open_calls
 from ..core.rollouts.records import RequestRecord
@@ -31,7 +30,7 @@ class OpenCalls:
             del self._open[record.uid]
 
     async def run(self) -> None:
-        name = f"{socket.gethostname()}:{os.getpid()}"
+        name = process_name()
         while True:
             await asyncio.sleep(REPORT_SECONDS)
             ages: dict[str, tuple[int, list[float]]] = {}

@@ -1,14 +1,19 @@
 """`/metrics`, which is for the operator alone."""
 
 import asyncio
+from contextlib import suppress
 
 from prometheus_client import CONTENT_TYPE_LATEST
+from redis import RedisError
 
+from ..core.kit.heartbeats import Running, running
+from ..core.kit.outbox import Queue, QueueDepth, depths
 from ..core.kit.refusals import Refusal
 from ..core.kit.runtime import Runtime
 from ..core.workspaces.credentials import authenticate, digest_of
 from ..core.workspaces.tables import CredentialKind
 from .asgi import Refused, Send, respond
+from .metrics import server_exposition
 from .presence import Presence
 
 ASK_SECONDS = 2
@@ -21,9 +26,22 @@ class MetricsPage:
 
     async def serve(self, key: str, send: Send) -> None:
         await self._require_operator(key)
-        await respond(
-            send, 200, [(b"content-type", CONTENT_TYPE_LATEST.encode())], await self._presence.all_metrics()
+        jobs, processes, gateways = await asyncio.gather(
+            self._jobs(), self._running(), self._presence.all_metrics()
         )
+        page = server_exposition(jobs, processes) + gateways
+        await respond(send, 200, [(b"content-type", CONTENT_TYPE_LATEST.encode())], page)
+
+    async def _jobs(self) -> dict[Queue, QueueDepth] | None:
+        with suppress(Exception):
+            async with asyncio.timeout(ASK_SECONDS), self._runtime.database.transaction() as session:
+                return await depths(session, self._runtime.clock())
+        return None
+
+    async def _running(self) -> list[Running] | None:
+        with suppress(RedisError):
+            return await running(self._runtime.redis)
+        return None
 
     async def _require_operator(self, key: str) -> None:
         digest = digest_of(key)

@@ -1,12 +1,11 @@
 """Each worker's heartbeat. It tells the others that it shares the rate limit, and leaves its metrics in Redis."""
 
-import os
-import socket
 from contextlib import suppress
 from typing import Any
 
 from redis import RedisError
 
+from ..core.kit.heartbeats import process_name
 from ..core.kit.runtime import Runtime
 from ..core.rollouts.backlog import depth_of
 from .metrics import Metrics, exposition
@@ -36,7 +35,7 @@ return others
 
 class Presence:
     def __init__(self, runtime: Runtime, redis: RedisState, metrics: Metrics) -> None:
-        self._name = f"{socket.gethostname()}:{os.getpid()}"
+        self._name = process_name()
         self._runtime, self._redis, self._metrics = runtime, redis, metrics
         self._line = Line(runtime.settings.redis_url.get_secret_value(), redis, BEAT)
 

@@ -76,7 +76,7 @@ class Routes:
                 routes = await current_routes(session, self._runtime.sealer, known, self._runtime.clock())
         except Exception as error:
             if not self._failing:
-                log.error("routes cannot be read. The gateway goes on with those it has", error=repr(error))
+                log.error("routes cannot be read. The gateway goes on with those it has", error=error)
             self._failing = True
             return
         self._failing, self.read_at = False, monotonic()

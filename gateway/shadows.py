@@ -60,7 +60,7 @@ class Shadows:
             with self._open_calls.of_the_candidate(record):
                 await call.make(served.request.unstreamed(candidate.model), served.headers)
         except Exception:
-            log.exception("shadow call failed", request=record.uid)
+            log.exception("shadow call failed", request_id=record.uid)
         finally:
             record.outcome, record.status = RequestOutcome.INTERRUPTED, call.status or None
             call.describe(record, started)

@@ -19,12 +19,18 @@ log = structlog.get_logger()
 
 async def perform(runtime: Runtime, job_id: int) -> None:
     lease = timedelta(seconds=runtime.settings.lease_seconds)
-    async with runtime.database.transaction() as session:
-        job = await outbox.take(session, job_id, lease, runtime.clock())
-    if job is None:
-        return
+    try:
+        async with runtime.database.transaction() as session:
+            job = await outbox.take(session, job_id, lease, runtime.clock())
+        if job:
+            with structlog.contextvars.bound_contextvars(job=job.key, request_id=job.request_id):
+                await _perform(runtime, job, lease)
+    except Exception as error:
+        log.warning("a job is left until its lease runs out", job_id=job_id, error=error)
 
-    log.info("job started", job=job.key, attempt=job.attempts)
+
+async def _perform(runtime: Runtime, job: outbox.Job, lease: timedelta) -> None:
+    log.info("job started", attempt=job.attempts)
     heartbeat = asyncio.create_task(_keep_lease(runtime, job, lease))
     try:
         await _run(runtime, job)
@@ -33,14 +39,14 @@ async def perform(runtime: Runtime, job_id: int) -> None:
         async with runtime.database.transaction() as session:
             await outbox.put_back(session, job, run_at=runtime.clock(), failed=False)
     except Exception:
-        log.exception("job failed", job=job.key, attempt=job.attempts)
+        log.exception("job failed", attempt=job.attempts)
         pause = timedelta(seconds=min(2 ** (job.attempts - 1), 300))
         async with runtime.database.transaction() as session:
             await outbox.put_back(session, job, run_at=runtime.clock() + pause, failed=True)
     else:
         async with runtime.database.transaction() as session:
             await outbox.finish(session, job)
-        log.info("job finished", job=job.key)
+        log.info("job finished")
     finally:
         heartbeat.cancel()
 
@@ -67,4 +73,4 @@ async def _keep_lease(runtime: Runtime, job: outbox.Job, lease: timedelta) -> No
                 if not await outbox.renew(session, job, lease, runtime.clock()):
                     return
         except Exception as error:
-            log.warning("lease not renewed", job=job.key, error=repr(error))
+            log.warning("lease not renewed", error=error)

@@ -26,4 +26,4 @@ async def relay(runtime: Runtime, send: Callable[[int, outbox.Queue], object]) -
                     await asyncio.to_thread(send, job_id, queue)
             except Exception as error:
                 # What was leased and not sent comes round again when its lease runs out.
-                log.warning("relay could not send", error=repr(error))
+                log.warning("relay could not send", error=error)

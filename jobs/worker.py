@@ -1,41 +1,35 @@
 """A worker process: `python -m duet_machines.jobs.worker QUEUE...`."""
 
 import asyncio
-import signal
 import sys
 from collections.abc import Collection
+from functools import partial
 
 import dramatiq
 import redis
-import uvloop
 from dramatiq.brokers.redis import RedisBroker
 
-from ..core.kit.logs import configure_logs
-from ..core.kit.memory import collect_less_often
+from ..core.kit.heartbeats import Duty
 from ..core.kit.outbox import Queue
 from ..core.kit.runtime import REDIS_SECONDS, Runtime
-from ..core.kit.settings import Settings
 from .performing import perform
+from .process import run_until_stopped
 from .relay import relay
-from .schedule import repeat, schedule
 
 # A thread only hands a job to the event loop, so jobs that wait on a slow model keep no others from starting.
 # The message is then acknowledged early, which is safe: the outbox sends it again if the job does not finish.
 THREADS = 2
 IDLE_POLL_MS = 150
 STOP_SECONDS = 5
+DUTIES = {Queue.INTERACTIVE: Duty.INTERACTIVE_WORKER, Queue.BULK: Duty.BULK_WORKER}
 
 
-async def work(settings: Settings, queues: Collection[Queue]) -> None:
-    runtime = Runtime(settings)
-    loop = asyncio.get_running_loop()
-    stopping = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        loop.add_signal_handler(number, stopping.set)
+async def work(runtime: Runtime, queues: Collection[Queue]) -> None:
+    loop, stopping = asyncio.get_running_loop(), False
     running: set[asyncio.Task[None]] = set()
 
     def start(job_id: int) -> None:
-        if not stopping.is_set():
+        if not stopping:
             task = asyncio.create_task(perform(runtime, job_id))
             running.add(task)
             task.add_done_callback(running.discard)
@@ -44,7 +38,7 @@ async def work(settings: Settings, queues: Collection[Queue]) -> None:
         loop.call_soon_threadsafe(start, job_id)
 
     client = redis.Redis.from_url(
-        settings.redis_url.get_secret_value(),
+        runtime.settings.redis_url.get_secret_value(),
         socket_timeout=REDIS_SECONDS,
         socket_connect_timeout=REDIS_SECONDS,
     )
@@ -60,21 +54,17 @@ async def work(settings: Settings, queues: Collection[Queue]) -> None:
         broker, queues={queue.value for queue in queues}, worker_threads=THREADS, worker_timeout=IDLE_POLL_MS
     )
     worker.start()
-    relaying = asyncio.create_task(relay(runtime, lambda job_id, queue: actors[queue].send(job_id)))
-    looks = [
-        asyncio.create_task(repeat(runtime, each)) for each in schedule(settings) if each.queue in queues
-    ]
-
-    await stopping.wait()
-    unfinished = [relaying, *looks, *running]
-    for task in unfinished:
-        task.cancel()
-    await asyncio.wait(unfinished, timeout=STOP_SECONDS)
-    await asyncio.to_thread(worker.stop, STOP_SECONDS * 1000)
-    await runtime.close()
+    try:
+        await relay(runtime, lambda job_id, queue: actors[queue].send(job_id))
+    finally:
+        stopping = True
+        for task in running:
+            task.cancel()
+        if running:
+            await asyncio.wait(running, timeout=STOP_SECONDS)
+        await asyncio.to_thread(worker.stop, STOP_SECONDS * 1000)
 
 
 if __name__ == "__main__":
-    configure_logs()
-    collect_less_often()
-    uvloop.run(work(Settings(), [Queue(name) for name in sys.argv[1:]] or list(Queue)))
+    taken = [Queue(name) for name in sys.argv[1:]] or list(Queue)
+    run_until_stopped(partial(work, queues=taken), *(DUTIES[queue] for queue in taken))

@@ -1,28 +1,24 @@
 """The request-log writer: `python -m duet_machines.jobs.writer`. It moves gateways' records into PostgreSQL."""
 
 import asyncio
-import signal
 import socket
 import traceback
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
-from contextlib import suppress
 from time import monotonic
 
 import structlog
-import uvloop
 
 from ..core.billing.meter import meter
 from ..core.conversations.detection import FindMemory
 from ..core.kit.database import is_outage
-from ..core.kit.logs import configure_logs
-from ..core.kit.memory import collect_less_often
+from ..core.kit.heartbeats import Duty
 from ..core.kit.reading import Unreadable
 from ..core.kit.runtime import Runtime
-from ..core.kit.settings import Settings
 from ..core.rollouts.backlog import Entry, Reader
 from ..core.rollouts.records import Packer, RecordText, RequestRecord
 from ..core.rollouts.request_log import Batch, alert_set_aside, store_records
+from .process import run_until_stopped
 
 ENTRIES_A_READ = 1_000
 RECORDS_A_BATCH = 1_000
@@ -67,7 +63,7 @@ class Writer:
             except Exception as error:
                 # What was taken stays pending in Redis, and is read again.
                 if not failing:
-                    log.error("records are waiting", error=repr(error))
+                    log.error("records are waiting", error=error)
                 await asyncio.sleep(WAIT_SECONDS if failing else 0)
                 failing, look_back_at = True, 0
 
@@ -133,7 +129,7 @@ class Writer:
                 await self._store(batch[: len(batch) // 2], after)
                 await self._store(batch[len(batch) // 2 :], after)
             elif text:
-                log.error("a record's text could not be stored", request=record.uid, cause=cause)
+                log.error("a record's text could not be stored", request_id=record.uid, cause=cause)
                 record.not_logged = UNSTORABLE
                 await self._store([(record, None)], after)
             else:
@@ -146,18 +142,6 @@ class Writer:
             await alert_set_aside(session, agent_uid, cause, self._runtime.clock())
 
 
-async def write(settings: Settings) -> None:
-    runtime = Runtime(settings)
-    # Named after its machine, so that a writer that is started again takes up its own work at once.
-    writing = asyncio.create_task(Writer(runtime, socket.gethostname()).run())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, writing.cancel)
-    with suppress(asyncio.CancelledError):
-        await writing
-    await runtime.close()
-
-
 if __name__ == "__main__":
-    configure_logs()
-    collect_less_often()
-    uvloop.run(write(Settings()))
+    # Named after its machine, so that a writer that is started again takes up its own work at once.
+    run_until_stopped(lambda runtime: Writer(runtime, socket.gethostname()).run(), Duty.WRITER)

@@ -1,7 +1,6 @@
 """Refusals are typed data in a mutation's result, and coded errors elsewhere. Anything else is masked."""
 
 import functools
-import secrets
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, ParamSpec, Self, TypeVar
 
@@ -11,6 +10,7 @@ from graphql import GraphQLError
 from strawberry.extensions import SchemaExtension
 
 from ..core.kit import refusals
+from ..core.kit.logs import request_id
 from ..core.kit.refusals import RefusalCode
 
 P = ParamSpec("P")
@@ -113,9 +113,8 @@ def _presentable(error: GraphQLError) -> GraphQLError:
     elif isinstance(cause, RecursionError):
         shown = as_error(refusals.invalid("The request is nested too deeply.", "Flatten it."))
     else:
-        reference = secrets.token_hex(6)
-        log.error("unexpected error", reference=reference, path=error.path, exc_info=cause)
-        remedy = f"Try again. If it persists, give the operator the reference {reference}."
+        log.error("unexpected error", path=error.path, exc_info=cause)
+        remedy = f"Try again. If it persists, give the operator the reference {request_id()}."
         shown = GraphQLError(
             "Something went wrong on the server.", extensions={"code": "INTERNAL", "remedy": remedy}
         )

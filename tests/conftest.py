@@ -1,6 +1,6 @@
 import asyncio
 import secrets
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import asyncpg
 import pytest
@@ -111,6 +111,19 @@ def judged_duet(tmp_path_factory, stores, judged_database_url, provider_host, tu
         yield running
 
 
+@pytest.fixture(autouse=True)
+def no_agents_left():
+    """A server goes on counting every split and watching every switch, which would slow each later test."""
+    before = len(product.WORKSPACES)
+    yield
+    for server, workspace in product.WORKSPACES[before:]:
+        # The test may have revoked the key.
+        with suppress(Failure):
+            agents = workspace.ask("{ agents { nodes { uid } } }") if server.process.poll() is None else None
+            for agent in agents["nodes"] if agents else ():
+                workspace.mutate("deleteAgent", agent=agent["uid"])
+
+
 @pytest.fixture
 def shop(judged_duet, provider_host):
     with Shop(judged_duet, provider_host) as made:
@@ -205,4 +218,4 @@ def settings(stores, migrated_url):
 async def runtime(settings):
     made = Runtime(settings)
     yield made
-    await made.close()
+    await made.aclose()

@@ -1,23 +1,19 @@
 """`gateway`."""
 
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
-from ..duetmachines import PAGE_INFO, REFUSAL, Client, default_data_folder, interrupt_on_signals
+from ..duetmachines import PAGE_INFO, REFUSAL, Client
 from ..options import (
     agent_option,
-    allow_host_option,
     create_option,
     json_option,
     latest_option,
-    port_option,
     price_option,
     time_option,
 )
-from ..output import dollars, moment, percent, remark, show, table, words
+from ..output import dollars, moment, percent, show, table, words
 from ..upstreams import (
     UPSTREAM,
     arm_option,
@@ -28,9 +24,9 @@ from ..upstreams import (
     settings_options,
     upstream_options,
 )
+from . import serve
 from .agents import agent_uid_of
 
-DEFAULT_PORT = 8702
 NEW_KEY = f"... on NewGatewayKey {{ baseUrl key: secret gatewayKey {{ uid name }} }} {REFUSAL}"
 FIGURES = "outcome status inputTokens cachedTokens outputTokens cost latencyMs error upstream { model }"
 REQUEST = f"""uid startedAt conversationId count stage arm streamed firstTokenMs failedOver failoverCause failoverCost
@@ -263,31 +259,4 @@ def revoke_key(uid: str) -> None:
     show({"key": Client.from_environment().ask(document, {"uid": uid})}, f"Revoked {uid}.")
 
 
-@gateway.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@port_option(DEFAULT_PORT)
-@click.option(
-    "--workers", type=click.IntRange(1, 256), default=1, show_default=True, help="Give each a core."
-)
-@click.option(
-    "--data-dir", type=click.Path(path_type=Path), help="Of the `up` whose stores and secret key it uses."
-)
-@allow_host_option
-@json_option
-def serve(host: str, port: int, workers: int, data_dir: Path | None, allow_hosts: tuple[str, ...]) -> None:
-    """Run the gateway alone, until interrupted. SIGTERM lets open requests finish.
-
-    On another machine than `up`, set DUET_DATABASE_URL, DUET_REDIS_URL and DUET_SECRET_KEY as they are there.
-    """
-    interrupt_on_signals()
-    with suppress(KeyboardInterrupt):
-        from ..embedded.gateways import serve_gateway
-        from ..embedded.processes import supervise
-
-        with serve_gateway(data_dir or default_data_folder(), host, port, workers, allow_hosts) as running:
-            show(
-                {"url": running.url, "base_url": running.base_url, "workers": workers},
-                f"The gateway is running at {running.base_url}. Ctrl-C stops it.",
-            )
-            supervise(running.workers)
-    remark("The gateway has stopped.")
+gateway.add_command(serve.gateway, "serve")

@@ -141,7 +141,7 @@ class DatedServer:
             for task in (unfinished := [writing, *self._under_way]):
                 task.cancel()
             await asyncio.wait(unfinished)
-            await self._runtime.close()
+            await self._runtime.aclose()
 
 
 @contextmanager

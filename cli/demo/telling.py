@@ -107,7 +107,7 @@ async def _new_journal(settings: Settings) -> Journal | None:
                 return None
             return Journal(utc_now(), in_own_workspace=await find_operator(session) is not None)
     finally:
-        await runtime.close()
+        await runtime.aclose()
 
 
 def _team(operator: Team, journal: Journal, folder: DataFolder) -> Team:

@@ -16,6 +16,9 @@ from ..duetmachines import Failure
 from .processes import STOP_SECONDS
 
 SHARED_SETTINGS = "gateway.json"
+SECRET_KEY = "secret.key"
+# It is there only while a rotation is unfinished.
+PREVIOUS_KEY = "secret.previous"
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,22 @@ class DataFolder:
 
 
 def shared_settings(path: Path) -> dict[str, str]:
-    """What `up` left for a gateway beside it: the allowed hosts, and whatever `up` supplied itself."""
+    """What `up` left for a role beside it: its address, the allowed hosts, and whatever `up` supplied itself."""
     try:
         return dict(json.loads((path / SHARED_SETTINGS).read_text()))
     except FileNotFoundError:
         return {}
+
+
+def is_held(path: Path) -> bool:
+    try:
+        with (path / "up.lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    return False
 
 
 @contextmanager

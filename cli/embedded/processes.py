@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,6 +19,7 @@ STOP_SECONDS = 20
 # A child that dies this often, each time soon after starting, will not be cured by another try.
 QUICK_DEATHS = 5
 QUICK_SECONDS = 30
+MOST_LOG_BYTES = 32 * 1024 * 1024
 PR_SET_PDEATHSIG = 1
 
 
@@ -75,6 +77,14 @@ class Child:
         time.sleep(self._quick_deaths - 1)
         self._start()
 
+    def rotate_log(self) -> None:
+        """Copied and emptied in place, since the child holds it open."""
+        with suppress(OSError):
+            if self._log and self._log.stat().st_size > MOST_LOG_BYTES:
+                shutil.copyfile(self._log, self._log.with_suffix(".log.1"))
+                os.truncate(self._log, 0)
+                self._log_start = 0
+
     def ask_to_stop(self) -> None:
         self._process.send_signal(self._stop_signal)
 
@@ -98,6 +108,7 @@ def supervise(children: Sequence[Child]) -> NoReturn:
     while True:
         for child in children:
             child.revive()
+            child.rotate_log()
         time.sleep(0.2)
 
 

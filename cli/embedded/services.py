@@ -52,7 +52,12 @@ def listen(host: str, port: int) -> socket.socket:
 def start_service(
     name: str, run: Sequence[str], log: Path | None, settings: Settings, **options: Any
 ) -> Child:
+    return Child(
+        name, service_command(run), log, stop_seconds=settings.drain_seconds + STOP_SECONDS, **options
+    )
+
+
+def service_command(run: Sequence[str]) -> list[str]:
     module, *arguments = run
     # -P keeps files in the user's working directory from standing in for our imports.
-    command = [sys.executable, "-P", "-m", f"duet_machines.{module}", *arguments]
-    return Child(name, command, log, stop_seconds=settings.drain_seconds + STOP_SECONDS, **options)
+    return [sys.executable, "-P", "-m", f"duet_machines.{module}", *arguments]

@@ -50,6 +50,9 @@ def run_postgres(folder: DataFolder) -> Iterator[Store]:
             f"unix_socket_directories={sockets}",
             "port=5432",
             "jit=off",
+            "max_connections=200",
+            # An error's detail would quote the row.
+            "log_error_verbosity=terse",
             "default_toast_compression=lz4",
             "max_wal_size=4GB",
         ]

@@ -11,12 +11,12 @@ from ..agents.tables import Agent
 from ..kit.database import Session
 from ..kit.runtime import Runtime
 from .detection import FindMemory
-from .placeholders import Placeholders
 from .privacy import privacy_of
 from .redaction import Redactor
+from .redaction_key import placeholders_of
 from .rows import Rows, among
 from .state import Merger, State, reporter_of_traces
-from .tables import Privacy, Tombstone
+from .tables import Tombstone
 from .trace_rows import Reworked, add_fragments, deletions_of, erase, tombstone_of
 from .validation import checked
 from .values import Fragment, Item, Record, Rejected
@@ -36,11 +36,8 @@ class Taken:
 async def redactor_of(
     session: Session, runtime: Runtime, agent: Agent, memory: FindMemory | None = None
 ) -> Redactor:
-    return _redactor(runtime, agent, await privacy_of(session, agent.workspace_uid), memory)
-
-
-def _redactor(runtime: Runtime, agent: Agent, privacy: Privacy, memory: FindMemory | None = None) -> Redactor:
-    placeholders = Placeholders(runtime.sealer.derive(f"placeholders {agent.uid}"))
+    privacy = await privacy_of(session, agent.workspace_uid)
+    placeholders = await placeholders_of(session, runtime.sealer, agent.uid)
     return Redactor(placeholders, privacy.patterns, privacy.keys, memory)
 
 
@@ -61,7 +58,7 @@ async def take_in(
     """
     async with runtime.database.transaction() as session:
         privacy = await privacy_of(session, agent.workspace_uid)
-    redactor = _redactor(runtime, agent, privacy)
+        redactor = await redactor_of(session, runtime, agent)
     taken = Taken()
 
     def prepare() -> list[Item]:

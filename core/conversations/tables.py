@@ -211,3 +211,11 @@ class Connection(AgentRow):
     stored: Mapped[int] = mapped_column(BigInteger)
     rejected: Mapped[int] = mapped_column(BigInteger)
     last_rejection: Mapped[str | None]
+
+
+class RedactionKey(Base):
+    """One row, for the whole server."""
+
+    __tablename__ = "redaction_key"
+
+    sealed_key: Mapped[str] = mapped_column(primary_key=True)

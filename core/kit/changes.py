@@ -60,7 +60,7 @@ class Changes:
             try:
                 await self._listen_until_lost()
             except Exception as error:
-                log.warning("not listening for changes", error=repr(error))
+                log.warning("not listening for changes", error=error)
             await asyncio.sleep(RECONNECT_SECONDS)
 
     async def _listen_until_lost(self) -> None:

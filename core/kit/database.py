@@ -37,6 +37,9 @@ Json = dict[str, Any]
 
 CONNECT_SECONDS = 10
 STATEMENT_SECONDS = 60
+POOL_SIZE = 10
+# The pool, as many again under load, and one that listens for changes.
+MOST_CONNECTIONS = 2 * POOL_SIZE + 1
 
 
 class StorableText(TypeDecorator[str]):
@@ -134,14 +137,15 @@ def is_outage(error: BaseException) -> bool:
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, statement_seconds: float | None = STATEMENT_SECONDS) -> None:
+        self._statement_seconds = statement_seconds
         # asyncpg reads the URL itself, so `sslmode` and the other libpq options work as providers print them.
-        self._dsn = url.replace("postgresql+asyncpg://", "postgresql://", 1)
+        self.url = url.replace("postgresql+asyncpg://", "postgresql://", 1)
         self.engine = create_async_engine(
             "postgresql+asyncpg://",
             async_creator=self.connect,
-            pool_size=10,
-            max_overflow=10,
+            pool_size=POOL_SIZE,
+            max_overflow=POOL_SIZE,
             pool_pre_ping=True,
             hide_parameters=True,
             json_serializer=lambda value: json.dumps(value, separators=(",", ":"), allow_nan=False),
@@ -149,7 +153,9 @@ class Database:
         self._sessions: Callable[[], Session] = async_sessionmaker(self.engine, expire_on_commit=False)
 
     async def connect(self) -> asyncpg.Connection:
-        return await asyncpg.connect(self._dsn, timeout=CONNECT_SECONDS, command_timeout=STATEMENT_SECONDS)
+        return await asyncpg.connect(
+            self.url, timeout=CONNECT_SECONDS, command_timeout=self._statement_seconds
+        )
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Session]:

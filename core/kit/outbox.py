@@ -5,16 +5,18 @@ the lease runs out and the row is sent again. Every job must therefore be safe t
 """
 
 import secrets
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 import msgspec
-from sqlalchemy import BigInteger, Identity, delete, or_, select, update
+from sqlalchemy import BigInteger, Identity, Integer, cast, delete, func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Mapped, mapped_column
 
 from .changes import announce
 from .database import Base, Json, Session
+from .logs import request_id
 
 TOPIC = "outbox"
 DISPATCH_BATCH = 200
@@ -45,13 +47,31 @@ class Job(Base):
     lease_until: Mapped[datetime | None]
     holder: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)
+    request_id: Mapped[str | None]
+    """For the log: the API request that set this going, itself or through other jobs."""
+
+
+@dataclass(frozen=True)
+class QueueDepth:
+    running: int = 0
+    waiting: int = 0
+    """Due, and held by no worker that is alive."""
+    wait_seconds: float = 0
+    """Since the oldest of those fell due."""
+    retried: int = 0
+    """Jobs that have failed or lost their worker, and have not finished since."""
 
 
 async def emit(session: Session, event: Event, *, key: str, queue: Queue, run_at: datetime) -> None:
     """Store the event, unless one of its kind with this key is already waiting."""
     name = type(event).__name__
     row = insert(Job).values(
-        key=f"{name}:{key}", event=name, payload=msgspec.to_builtins(event), queue=queue, run_at=run_at
+        key=f"{name}:{key}",
+        event=name,
+        payload=msgspec.to_builtins(event),
+        queue=queue,
+        run_at=run_at,
+        request_id=request_id(),
     )
     await session.execute(row.on_conflict_do_nothing())
     await announce(session, TOPIC)
@@ -107,3 +127,20 @@ async def put_back(session: Session, job: Job, *, run_at: datetime, failed: bool
 
 async def finish(session: Session, job: Job) -> None:
     await session.execute(delete(Job).where(Job.id == job.id, Job.holder == job.holder))
+
+
+async def depths(session: Session, now: datetime) -> dict[Queue, QueueDepth]:
+    is_held = Job.holder.is_not(None) & (Job.lease_until > now)
+    is_waiting = ~is_held & (Job.run_at <= now)
+    counted = select(
+        Job.queue,
+        func.count().filter(is_held),
+        func.count().filter(is_waiting),
+        func.min(Job.run_at).filter(is_waiting),
+        func.count().filter(Job.attempts > cast(is_held, Integer)),
+    )
+    found = {
+        queue: QueueDepth(running, waiting, (now - (oldest or now)).total_seconds(), retried)
+        for queue, running, waiting, oldest, retried in await session.execute(counted.group_by(Job.queue))
+    }
+    return {queue: found.get(queue, QueueDepth()) for queue in Queue}

@@ -28,13 +28,13 @@ class Runtime:
                 socket_connect_timeout=REDIS_SECONDS,
             )
         )
-        self.sealer = Sealer(settings.secret_key.get_secret_value())
+        self.sealer = Sealer(*settings.secret_keys)
         self.changes = Changes(self.database)
         self.feeds = Feeds(self.changes)
         self.outbound = Outbound(settings.allow_hosts)
         self.slots = Slots(self.redis)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self.changes.close()
         await self.outbound.close()
         await self.redis.aclose()

@@ -14,7 +14,9 @@ class Settings(BaseSettings):
     database_url: SecretStr
     redis_url: SecretStr
     secret_key: SecretStr = Field(min_length=32)
+    fallback_secret_key: SecretStr | None = Field(default=None, min_length=32)
     public_url: str
+    trusted_proxies: str = "127.0.0.1"
     allow_hosts: Annotated[frozenset[str], NoDecode] = frozenset()
 
     judge_model: str | None = None
@@ -25,6 +27,7 @@ class Settings(BaseSettings):
     lease_seconds: float = Field(default=15, ge=1)
     limit_seconds: float = Field(default=30, ge=1)
     drain_seconds: int = Field(default=30, ge=1)
+    api_requests_per_minute: int = Field(default=12_000, ge=60)
     gateway_url: str | None = None
     gateway_backlog_mb: float = Field(default=512, gt=0)
 
@@ -39,6 +42,10 @@ class Settings(BaseSettings):
     smtp_username: str | None = None
     smtp_password: SecretStr | None = None
     smtp_from: str | None = None
+
+    @property
+    def secret_keys(self) -> list[str]:
+        return [key.get_secret_value() for key in (self.secret_key, self.fallback_secret_key) if key]
 
     @field_validator("smtp_from")
     @classmethod

@@ -9,7 +9,7 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, MetaData
 
-from ..kit.database import Base, Database, lock
+from ..kit.database import Base, Database, Session, lock
 from ..kit.refusals import Refusal, RefusalCode
 
 FOLDER = Path(__file__).parent
@@ -30,22 +30,29 @@ def alembic_config(connection: Connection) -> Config:
     return config
 
 
-async def migrate(database: Database) -> None:
-    """One transaction under a lock, so that servers starting together take turns and a failure leaves no trace."""
+def revisions() -> list[str]:
+    """Oldest first."""
+    return [script.revision for script in ScriptDirectory(FOLDER).walk_revisions()][::-1]
+
+
+async def stored_revision(session: Session) -> str | None:
+    connection = await session.connection()
+    return await connection.run_sync(lambda each: MigrationContext.configure(each).get_current_revision())
+
+
+async def migrate(database: Database) -> str | None:
+    """One transaction under a lock, so that servers starting together take turns and a failure leaves no trace.
+
+    It returns the revision that the database was at.
+    """
     async with database.transaction() as session:
         await lock(session, "migrations")
-        await (await session.connection()).run_sync(_upgrade)
-
-
-def _upgrade(connection: Connection) -> None:
-    config = alembic_config(connection)
-    stored = MigrationContext.configure(connection).get_current_revision()
-    if stored and stored not in {
-        script.revision for script in ScriptDirectory.from_config(config).walk_revisions()
-    }:
-        raise Refusal(
-            RefusalCode.CONFLICT,
-            f"The database is at revision {stored}, which this release of Duet does not know.",
-            "It was written by a later release. Run that one.",
-        )
-    command.upgrade(config, "head")
+        if (stored := await stored_revision(session)) not in [None, *revisions()]:
+            raise Refusal(
+                RefusalCode.CONFLICT,
+                f"The database is at revision {stored}, which this release of Duet does not know.",
+                "It was written by a later release. Run that one.",
+            )
+        connection = await session.connection()
+        await connection.run_sync(lambda each: command.upgrade(alembic_config(each), "head"))
+        return stored

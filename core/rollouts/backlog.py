@@ -3,7 +3,7 @@
 An entry is one gateway's batch. It is deleted only once a writer has stored it, and the stream is capped in bytes.
 """
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
@@ -80,6 +80,20 @@ async def depth_of(redis: Redis) -> Depth:
     return Depth(entries, int(held or 0), waited, set_aside)
 
 
+async def every_entry(redis: Redis) -> AsyncIterator[Entry]:
+    """Those that are set aside too."""
+    for stream in (STREAM, ASIDE):
+        read: Any = await redis.xrange(stream, count=100)
+        while read:
+            for entry_id, fields in read:
+                yield _entry(entry_id, fields)
+            read = await redis.xrange(stream, b"(" + read[-1][0], count=100)
+
+
+def _entry(entry_id: bytes, fields: dict[bytes, bytes]) -> Entry:
+    return Entry(entry_id, fields.get(b"figures", b""), fields.get(b"text", b""))
+
+
 class Reader:
     """One writer's end of the backlog."""
 
@@ -119,8 +133,4 @@ class Reader:
             with suppress(ResponseError):
                 await self._redis.xgroup_create(STREAM, GROUP, "0", mkstream=True)
             read = await self._redis.xreadgroup(GROUP, self._name, {STREAM: after}, most, block)
-        return [
-            Entry(entry_id, fields.get(b"figures", b""), fields.get(b"text", b""))
-            for _, entries in read
-            for entry_id, fields in entries
-        ]
+        return [_entry(*each) for _, entries in read for each in entries]

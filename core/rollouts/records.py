@@ -3,6 +3,7 @@
 import hmac
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import count
 from random import getrandbits
@@ -17,7 +18,7 @@ from ..chat.usage import Usage
 from ..conversations.validation import MAX_ITEM_BYTES
 from ..conversations.values import Turn
 from ..kit.reading import Unreadable
-from ..kit.sealing import Sealer
+from ..kit.sealing import Sealer, derive
 from .tables import Arm, RequestOutcome, Stage
 from .tariffs import Tariff
 
@@ -104,10 +105,10 @@ class Packer:
     """Seals batches of records, since Redis writes to disk. Figures and text go apart, so that text can be shed."""
 
     def __init__(self, sealer: Sealer) -> None:
-        self._key = sealer.derive("gateway records")
+        self._keys = [derive(key, "gateway records") for key in sealer.secret_keys]
         # A key of its own with counted nonces, since a busy gateway would wear out one key with random ones.
         self._salt = os.urandom(SALT_BYTES)
-        self._cipher = self._cipher_for(self._salt)
+        self._cipher = _cipher_for(self._keys[0], self._salt)
         self._nonces = count()
         self._compressor = zstandard.ZstdCompressor(level=-1)
         self._decompressor = zstandard.ZstdDecompressor()
@@ -131,11 +132,16 @@ class Packer:
         if not sealed.startswith(FORMAT):
             raise ValueError("its first byte")
         nonce_at = len(FORMAT) + SALT_BYTES
-        cipher, body_at = self._cipher_for(sealed[len(FORMAT) : nonce_at]), nonce_at + NONCE_BYTES
-        return self._decompressor.decompress(cipher.decrypt(sealed[nonce_at:body_at], sealed[body_at:], None))
+        body_at = nonce_at + NONCE_BYTES
+        salt, nonce, body = sealed[len(FORMAT) : nonce_at], sealed[nonce_at:body_at], sealed[body_at:]
+        for key in self._keys:
+            with suppress(InvalidTag):
+                return self._decompressor.decompress(_cipher_for(key, salt).decrypt(nonce, body, None))
+        raise InvalidTag
 
-    def _cipher_for(self, salt: bytes) -> AESGCM:
-        return AESGCM(hmac.digest(self._key, salt, "sha256"))
+
+def _cipher_for(key: bytes, salt: bytes) -> AESGCM:
+    return AESGCM(hmac.digest(key, salt, "sha256"))
 
 
 _RECORDS = msgspec.msgpack.Decoder(list[RequestRecord])

@@ -197,7 +197,7 @@ def _as_failure(error: Exception, job: TrainingJob) -> TrainerFailed:
     """Whatever a plugin lets through, such as a refused connection, is no reason to throw away hours of training."""
     if isinstance(error, TrainerFailed):
         return error
-    log.warning("trainer did not answer", training=job.uid, error=repr(error))
+    log.warning("trainer did not answer", training=job.uid, error=error)
     return TrainerFailed("The trainer did not answer.", transient=True)
 
 
@@ -241,7 +241,7 @@ async def _stop(runtime: Runtime, trainer: Trainer, job: TrainingJob) -> None:
                 return await trainer.stop(job)
         except Exception as error:
             if not _as_failure(error, job).transient or runtime.clock() - began > LONGEST_SILENCE:
-                log.error("training not stopped", training=job.uid, error=repr(error))
+                log.error("training not stopped", training=job.uid, error=error)
                 return None
         await asyncio.sleep(trainer.look_seconds)
 

@@ -8,10 +8,12 @@ from ..catalog.providers import add_known_providers
 from ..conversations.upkeep import schedule_sweep
 from ..kit.database import Session, lock
 from ..kit.refusals import Refusal
+from ..kit.sealing import Sealer
 from ..plans.plans import UNLIMITED, set_plan
 from ..workspaces.credentials import Issued, authenticate, create_api_key
 from ..workspaces.tables import CredentialKind, Role
 from ..workspaces.workspaces import find_operator, found_workspace
+from .secret_key import require_right_key
 
 WORKSPACE_NAME = "Main"
 OPERATOR_EMAIL = "operator@localhost"
@@ -24,11 +26,17 @@ class OperatorAccess:
     """Made on the first start only."""
 
 
+async def prepare_server(session: Session, sealer: Sealer, now: datetime) -> None:
+    """Safe on every start, of any number of copies."""
+    await lock(session, "first start")
+    await require_right_key(session, sealer)
+    await add_known_providers(session, now)
+    await schedule_sweep(session, now)
+
+
 async def prepare_operator(session: Session, held_key: str | None, now: datetime) -> OperatorAccess:
     """Safe on every start. Whoever can start the server is its operator, so a lost or revoked key is replaced."""
     await lock(session, "first start")
-    await add_known_providers(session, now)
-    await schedule_sweep(session, now)
     operator = await find_operator(session)
     if operator is None:
         new = await found_workspace(session, WORKSPACE_NAME, OPERATOR_EMAIL, now, for_operator=True)

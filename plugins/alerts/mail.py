@@ -42,7 +42,7 @@ async def _send(notice: Notice, courier: Courier) -> None:
             timeout=COMMAND_SECONDS,
         )
     except (aiosmtplib.SMTPException, OSError) as error:
-        log.warning("mail not sent", delivery=courier.delivery_uid, error=repr(error))
+        log.warning("mail not sent", delivery=courier.delivery_uid, error=error)
         raise _failure(error) from None
 
 

@@ -203,7 +203,7 @@ async def test_a_build_is_the_same_when_workers_are_lost_or_overlap_and_keeps_no
         resumed, cancelled = await interrupted(), await interrupted()
         team.mutate("cancelDataset", uid=cancelled)
         await asyncio.gather(*(build_dataset(runtime, uid) for uid in (resumed, resumed, cancelled)))
-    await runtime.close()
+    await runtime.aclose()
     assert questions(team, {"uid": resumed}) == [f"c{n}" for n in range(1600)]
     assert (read_dataset(team, cancelled)["examples"], download(team, {"uid": cancelled}).status_code) == (
         0,

@@ -137,7 +137,7 @@ async def execute(settings, duet_database_url, team):
 
     yield run
     for runtime in runtimes:
-        await runtime.close()
+        await runtime.aclose()
 
 
 async def test_the_number_of_statements_does_not_grow_with_the_rows(team, model, execute):

@@ -36,7 +36,7 @@ def test_a_restart_keeps_the_data_and_finishes_the_check_it_interrupted(folder, 
         children = first.children()
         first.process.send_signal(signal.SIGINT)
         assert first.process.wait(60) == 0
-    assert (len(children), list(filter(is_alive, children))) == (6, [])
+    assert (len(children), list(filter(is_alive, children))) == (7, [])
     assert stat.S_IMODE(folder.parent.stat().st_mode) == 0o700
 
     released.set()
@@ -95,4 +95,4 @@ def test_a_wrong_setting_is_named_and_not_quoted(folder, stores, migrated_url, v
 
 
 def test_given_urls_mean_no_embedded_stores(duet):
-    assert (len(duet.children()), (duet.folder / "postgres").exists()) == (4, False)
+    assert (len(duet.children()), (duet.folder / "postgres").exists()) == (5, False)

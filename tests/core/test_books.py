@@ -53,7 +53,7 @@ def run(settings):
             await scenario(runtime, call, new.owner)
 
         yield lambda scenario: runner.run(example(scenario))
-        runner.run(runtime.close())
+        runner.run(runtime.aclose())
 
 
 @on_real_stores

@@ -112,7 +112,7 @@ async def test_tool_calls_from_a_loose_server_get_distinct_ids_and_text_argument
 async def test_a_providers_limit_holds_across_processes(complete, provider, runtime, settings):
     other = Runtime(settings)
     await asyncio.gather(*(complete(after(0.3, "Hi"), on=on, concurrency=3) for on in [runtime, other] * 5))
-    await other.close()
+    await other.aclose()
     assert provider.most_open_calls == 3
 
 
@@ -121,5 +121,5 @@ async def test_calls_go_on_within_the_limit_while_redis_is_away(complete, provid
         settings.model_copy(update={"redis_url": SecretStr(f"redis://127.0.0.1:{closed_port()}")})
     )
     await asyncio.gather(*(complete(after(0.3, "Hi"), on=alone, concurrency=2) for _ in range(4)))
-    await alone.close()
+    await alone.aclose()
     assert (len(provider.calls["m"]), provider.most_open_calls) == (4, 2)

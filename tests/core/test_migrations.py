@@ -1,4 +1,5 @@
 import asyncio
+from collections import Counter
 from functools import partial
 
 import pytest
@@ -9,7 +10,7 @@ from duet_machines.core.agents.tables import Configuration
 from duet_machines.core.checks.tables import Check
 from duet_machines.core.kit.database import Database
 from duet_machines.core.kit.refusals import Refusal
-from duet_machines.core.migrations.migrate import alembic_config, migrate
+from duet_machines.core.migrations.migrate import alembic_config, migrate, revisions
 from duet_machines.core.plans.plans import invoice_prices_of, plan_in_force
 
 
@@ -39,7 +40,8 @@ async def test_the_migrations_run_both_ways(database):
 
 
 async def test_servers_that_start_together_take_turns(database):
-    assert await asyncio.gather(*(migrate(database) for _ in range(3)), return_exceptions=True) == [None] * 3
+    found_at = await asyncio.gather(*(migrate(database) for _ in range(3)))
+    assert Counter(found_at) == {None: 1, revisions()[-1]: 2}
 
 
 async def test_a_database_from_a_later_release_is_left_alone(database):

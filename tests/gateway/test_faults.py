@@ -344,7 +344,7 @@ def test_a_gateway_outlives_a_restart_of_the_server_beside_it(tmp_path, provider
 
 def test_serve_says_what_it_lacks(tmp_path):
     done = product.command("gateway", "serve", "--data-dir", tmp_path, DUET_SECRET_KEY="s" * 32)
-    assert (done.returncode, "lacks DUET_DATABASE_URL, DUET_REDIS_URL" in done.stderr) == (3, True)
+    assert (done.returncode, "needs DUET_DATABASE_URL, DUET_REDIS_URL" in done.stderr) == (3, True)
 
 
 def test_a_worker_that_has_never_reached_postgresql_is_not_ready(own, gateway, tmp_path):

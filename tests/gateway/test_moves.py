@@ -336,7 +336,7 @@ async def test_nothing_rolls_back_in_shadow_without_a_limit_or_for_one_bad_conve
         eventually(lambda: trial.status()["errorRate"] and trial.total() % 20 == 0)
         await look_at_limits(runtime)
         assert place(trial)[0] == stage.upper()
-    await runtime.close()
+    await runtime.aclose()
 
 
 async def test_many_workers_that_see_one_breach_make_one_rollback(duet, trial, settings, duet_database_url):
@@ -346,7 +346,7 @@ async def test_many_workers_that_see_one_breach_make_one_rollback(duet, trial, s
     trial.talk(20)
     trial.set(maxErrorRate="0.02")
     await asyncio.gather(*(look_at_limits(runtime) for _ in range(5)))
-    await runtime.close()
+    await runtime.aclose()
     assert [each["kind"] for each in trial.history()].count("BROKE_A_LIMIT") == 1
     assert len(trial.team.json("alerts", "list")["alerts"]) == 1
 

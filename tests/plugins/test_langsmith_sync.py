@@ -82,7 +82,7 @@ async def connect(fake, settings):
             return Connection(link)
 
         yield make
-        await runtime.close()
+        await runtime.aclose()
 
 
 @pytest.mark.parametrize("project", ["support", PROJECT])

@@ -104,7 +104,7 @@ async def link(service, settings, provider, provider_host):
         settings.model_copy(update={"allow_hosts": {provider_host.address}}), lambda: service.now
     )
     yield HttpLink(runtime, provider.url, KEY, {}, service.now - timedelta(days=30))
-    await runtime.close()
+    await runtime.aclose()
 
 
 async def sync(link, cursor=None, batches=None):

@@ -11,7 +11,7 @@ import uvicorn
 from duet_machines.api.app import create_app, with_gateway
 from duet_machines.core.kit.runtime import Runtime
 from duet_machines.core.kit.settings import Settings
-from duet_machines.core.workflows.first_start import prepare_operator
+from duet_machines.core.workflows.first_start import prepare_operator, prepare_server
 from duet_machines.gateway.app import Gateway
 from duet_machines.jobs.writer import Writer
 from duet_machines.plugins.manager import load_importers
@@ -46,6 +46,7 @@ class Dated:
     async def serving(self, listener, held_key):
         await self.runtime.redis.flushdb()
         async with self.runtime.database.transaction() as session:
+            await prepare_server(session, self.runtime.sealer, self.now)
             self.operator = Workspace(self.url, (await prepare_operator(session, held_key, self.now)).api_key)
         gateway = Gateway(self.runtime, is_alone=False)
         app = with_gateway(create_app(self.runtime, load_importers(), []), gateway)
@@ -58,7 +59,7 @@ class Dated:
         await serving
         await self.stop_writer()
         await gateway.close()
-        await self.runtime.close()
+        await self.runtime.aclose()
 
 
 @contextmanager

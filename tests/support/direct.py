@@ -84,4 +84,4 @@ async def direct_duet(settings, database_url, provider_host):
         made.operator = new.owner
         yield made
     finally:
-        await runtime.close()
+        await runtime.aclose()

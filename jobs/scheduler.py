@@ -1,4 +1,4 @@
-"""Work that only time makes due, such as a conversation that ends by falling idle. Several workers may look at once."""
+"""The scheduler does work that only time makes due, such as ending idle conversations. Several may look at once."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -11,7 +11,7 @@ from ..core.billing.closing import close_months
 from ..core.catalog.discovery import read_due_lists
 from ..core.catalog.repricing import refresh_prices
 from ..core.findings.backlog import wake_due
-from ..core.kit.outbox import Queue
+from ..core.kit.heartbeats import Duty
 from ..core.kit.runtime import Runtime
 from ..core.kit.settings import Settings
 from ..core.releases.alerts import announce_shutdowns
@@ -20,6 +20,7 @@ from ..core.rollouts.recounting import recount_splits
 from ..core.rollouts.served_candidates import follow_terms
 from ..core.switches.following import follow_all
 from ..core.switches.guard import look_at_switches
+from .process import run_until_stopped
 
 log = structlog.get_logger()
 
@@ -28,26 +29,24 @@ log = structlog.get_logger()
 class Look:
     run: Callable[[Runtime], Awaitable[object]]
     every_seconds: float
-    queue: Queue
-    """The workers that take this queue are the ones that look."""
     waits_first: bool = False
 
 
 def schedule(settings: Settings) -> list[Look]:
     return [
-        Look(wake_due, 1, Queue.BULK),
-        Look(recount_splits, 0.5, Queue.BULK),
-        Look(look_at_limits, settings.limit_seconds, Queue.INTERACTIVE),
+        Look(wake_due, 1),
+        Look(recount_splits, 0.5),
+        Look(look_at_limits, settings.limit_seconds),
         # After any stop the counts are stale, for the moment that it takes other processes to catch up.
-        Look(look_for_stale_data, settings.limit_seconds, Queue.INTERACTIVE, waits_first=True),
-        Look(follow_terms, settings.limit_seconds, Queue.INTERACTIVE),
-        Look(close_months, 60, Queue.BULK),
-        Look(follow_all, 5, Queue.BULK),
-        Look(look_at_switches, settings.limit_seconds, Queue.BULK),
-        Look(read_due_lists, 30, Queue.BULK),
-        Look(refresh_prices, 3600, Queue.BULK),
+        Look(look_for_stale_data, settings.limit_seconds, waits_first=True),
+        Look(follow_terms, settings.limit_seconds),
+        Look(close_months, 60),
+        Look(follow_all, 5),
+        Look(look_at_switches, settings.limit_seconds),
+        Look(read_due_lists, 30),
+        Look(refresh_prices, 3600),
         # For an agent that takes up a model whose shutdown is already known.
-        Look(announce_shutdowns, 300, Queue.BULK),
+        Look(announce_shutdowns, 300),
     ]
 
 
@@ -59,5 +58,15 @@ async def repeat(runtime: Runtime, look: Look) -> None:
         try:
             await look.run(runtime)
         except Exception as error:
-            log.warning("could not look for due work", look=look.run.__name__, error=repr(error))
+            log.warning("could not look for due work", look=look.run.__name__, error=error)
         await asyncio.sleep(began + look.every_seconds - monotonic())
+
+
+async def keep_schedule(runtime: Runtime) -> None:
+    async with asyncio.TaskGroup() as group:
+        for look in schedule(runtime.settings):
+            group.create_task(repeat(runtime, look))
+
+
+if __name__ == "__main__":
+    run_until_stopped(keep_schedule, Duty.SCHEDULER)

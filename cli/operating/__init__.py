@@ -1,0 +1,1 @@
+"""What an operator does with the stores themselves, and not through the API."""
