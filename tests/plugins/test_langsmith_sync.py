@@ -85,7 +85,7 @@ async def connect(fake, settings):
         await runtime.aclose()
 
 
-@pytest.mark.parametrize("project", ["support", PROJECT])
+@pytest.mark.parametrize("project", ["support", PROJECT], ids=["name", "id"])
 @pytest.mark.parametrize("prefix", ["/api/v1", ""])
 async def test_a_project_is_found_by_name_or_id(fake, connect, project, prefix):
     fake.workspace, fake.prefixes = WORKSPACE, [prefix]
