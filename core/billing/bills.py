@@ -4,17 +4,17 @@ A line is rounded once, and so is the minimum. Every total is a sum or a differe
 """
 
 from collections.abc import Iterable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated
 
 import msgspec
 
+from ..kit.clock import MICROSECOND
 from ..kit.money import rounded
 from ..plans.rates import BilledRates, percent_of
 
-MICROSECOND = timedelta(microseconds=1)
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 

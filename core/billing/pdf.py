@@ -7,9 +7,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..kit.clock import MICROSECOND
 from ..kit.money import write_dollars
 from ..plans.rates import BillingOrigin
-from .bills import MICROSECOND, Bill, Line, share_of
+from .bills import Bill, Line, share_of
 from .files import decode, file_name, sha256_of
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -13,13 +13,13 @@ from sqlalchemy.exc import DBAPIError
 from ..agents.agents import get_agent
 from ..agents.tables import Agent
 from ..agents.templates import render
+from ..kit.clock import EPOCH, MICROSECOND
 from ..kit.database import Session
 from ..kit.paging import Page, Window, not_a_cursor
 from ..kit.refusals import Refusal, RefusalCode, invalid, not_found
 from ..kit.runtime import Runtime
 from ..kit.text import storable
 from ..workspaces.callers import Caller
-from .decoding import EPOCH
 from .endings import ended
 from .intake import redactor_of
 from .rows import among, turns_of
@@ -29,7 +29,6 @@ from .values import Snapshot, Turn
 
 SEARCH_SECONDS = 15
 MAX_SEARCH_LENGTH = 200
-MICROSECOND = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from ..agents.agents import get_agent
 from ..kit import outbox
 from ..kit.addresses import check_workspace_url
+from ..kit.clock import zoned
 from ..kit.database import Session, new_uid
 from ..kit.paging import Page, Window, pages_by_parent
 from ..kit.refusals import Refusal, RefusalCode, invalid, suggestion
@@ -71,9 +72,7 @@ async def create_connection(
     async with runtime.database.transaction() as session:
         agent = await get_agent(session, caller, agent_reference)
     connector = find_connector(connectors, request.connector)
-    since = (
-        request.since.replace(tzinfo=request.since.tzinfo or UTC) if request.since else now - DEFAULT_BACKFILL
-    )
+    since = zoned(request.since) if request.since else now - DEFAULT_BACKFILL
     if not EARLIEST <= since <= now:
         raise invalid("The backfill cannot start in the future, or before 2000.", "Give another date.")
     url = check_workspace_url(request.url or connector.default_url, runtime.settings.allow_hosts)

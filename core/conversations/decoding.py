@@ -8,6 +8,7 @@ from typing import Any
 
 from dateutil import parser as dates
 
+from ..kit.clock import EPOCH, zoned
 from ..kit.reading import Unreadable, decode_json
 from .values import Scalar
 
@@ -16,7 +17,6 @@ MAX_DOLLARS = 10**12
 METADATA_DEPTH = 3
 FLAGS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 EARLIEST, LATEST = datetime(2000, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
 
 
@@ -46,7 +46,7 @@ def read_time(value: object, *, day_first: bool | None = None) -> datetime | Non
         return None
     try:
         moment = _parse_time(value, day_first)
-        moment = moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC)
+        moment = zoned(moment).astimezone(UTC)
     except Unreadable:
         raise
     except (ValueError, ArithmeticError, TypeError):

@@ -15,16 +15,16 @@ from ..catalog.reported import catalog_models, reported_prices
 from ..catalog.tables import PriceOrigin
 from ..chat.pricing import EXACT, Price, Rates, total
 from ..chat.usage import Usage
+from ..kit.clock import HOUR, MICROSECOND, hour_of
 from ..kit.database import Session
 from ..kit.refusals import invalid
 from .state import Facts
 from .tables import ConversationTally, TokenTally
-from .tallies import BANDS, TOKEN_COLUMNS, hour_of
+from .tallies import BANDS, TOKEN_COLUMNS
 from .values import MAIN_STEP, ModelCall
 
 DEFAULT_DAYS = 30
 MAX_DAYS = 400
-HOUR = timedelta(hours=1)
 
 Prices = Mapping[str, Sequence[ListPrice]]
 
@@ -200,5 +200,5 @@ def price_in_hour(prices: Prices, model: str, hour: datetime, now: datetime) -> 
     """
     history = prices.get(model, ())
     own = [hour_of(listed.effective_at) for listed in history if listed.origin is PriceOrigin.OPERATOR]
-    listed = price_at(history, min(now, max([hour, *own[:1]]) + HOUR - timedelta(microseconds=1)))
+    listed = price_at(history, min(now, max([hour, *own[:1]]) + HOUR - MICROSECOND))
     return listed.price if listed else None

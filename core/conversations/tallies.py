@@ -4,7 +4,7 @@ import hashlib
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
@@ -12,6 +12,7 @@ from sqlalchemy import delete, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
 from ..chat.pricing import EXACT
+from ..kit.clock import hour_of
 from ..kit.database import Session
 from .state import Facts
 from .tables import ConversationTally, OfAgent, SnapshotPart, TokenTally
@@ -44,12 +45,6 @@ TOKEN_COLUMNS = (
     "cache_write",
     "cache_write_1h",
 )
-
-
-def hour_of(moment: datetime) -> datetime:
-    moment = moment.astimezone(UTC)
-    # Several times quicker than `replace`, and it runs for every call that is stored.
-    return datetime(moment.year, moment.month, moment.day, moment.hour, 0, 0, 0, UTC)
 
 
 def band_of(call: ModelCall) -> int:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete, literal_column, select
 
 from ..kit import outbox
+from ..kit.clock import hour_of
 from ..kit.database import Session
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
@@ -14,7 +15,6 @@ from ..workspaces.tables import Role
 from .privacy import SweepDue, retention_by_agent
 from .rows import Rows
 from .tables import Conversation, Trace
-from .tallies import hour_of
 from .trace_rows import bury, erase
 
 BATCH = 500

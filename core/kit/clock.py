@@ -1,4 +1,4 @@
-"""The wall clock. Entry points read it; core operations are handed the time."""
+"""The wall clock, and UTC's hours, days and months. Entry points read the clock; operations are handed the time."""
 
 import re
 from collections.abc import Callable
@@ -8,9 +8,27 @@ from .refusals import invalid
 
 Clock = Callable[[], datetime]
 
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND, HOUR, DAY = timedelta(microseconds=1), timedelta(hours=1), timedelta(days=1)
+
 
 def utc_now() -> datetime:
     return datetime.now(UTC)
+
+
+def zoned(moment: datetime) -> datetime:
+    """A time that was given without a zone is UTC."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
+
+
+def hour_of(moment: datetime) -> datetime:
+    moment = moment.astimezone(UTC)
+    # Several times quicker than `replace`, and it runs for every call that is stored.
+    return datetime(moment.year, moment.month, moment.day, moment.hour, 0, 0, 0, UTC)
+
+
+def day_of(moment: datetime) -> datetime:
+    return hour_of(moment).replace(hour=0)
 
 
 def month_of(moment: datetime) -> date:

@@ -5,12 +5,12 @@ All of it is charged to the UTC month of the reservation, however long the job r
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
-from ..kit.clock import month_after, month_of, start_of
+from ..kit.clock import MICROSECOND, month_after, month_of, start_of
 from ..kit.database import Session, new_uid
 from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode, Shortfall
@@ -49,7 +49,7 @@ class Balance:
 async def balances_by_workspace(
     session: Session, workspace_uids: Sequence[str], month: date, now: datetime
 ) -> dict[str, dict[Allowance, Balance]]:
-    month_end = start_of(month_after(month)) - timedelta(microseconds=1)
+    month_end = start_of(month_after(month)) - MICROSECOND
     limits = await limits_at(session, workspace_uids, min(now, month_end))
     held = func.sum(Reservation.reserved - Reservation.used).filter(Reservation.closed_at.is_(None))
     rows = await session.execute(

@@ -13,7 +13,7 @@ from ..catalog.tables import PriceOrigin
 from ..chat.pricing import Price
 from ..chat.usage import Usage
 from ..conversations.spend import Prices, price_in_hour, rates_in_band
-from ..conversations.tallies import hour_of
+from ..kit.clock import hour_of
 from ..stats.sums import Moments
 from .periods import Period
 from .sums import UNITS_A_DOLLAR, Bucket, Column, in_units, pairs_of

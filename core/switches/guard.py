@@ -15,6 +15,7 @@ from ..alerts.tables import Alert, AlertKind
 from ..conversations.tables import Conversation
 from ..findings.findings import has_issue
 from ..findings.tables import Judgment
+from ..kit.clock import DAY
 from ..kit.database import Session
 from ..kit.refusals import invalid
 from ..kit.runtime import Runtime
@@ -27,7 +28,7 @@ from .following import catch_up
 from .history import History, SwitchStatus, history_of, lock_switches
 from .looks import Looks, evidence_size, last_look, threshold
 from .losses import ISSUES, RateChange, compare_rates
-from .periods import DAY, Period, read_period, settled_until
+from .periods import Period, read_period, settled_until
 from .sums import Shape, shape_of
 from .tables import GuardSetting, Summary, Switch
 

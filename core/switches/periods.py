@@ -12,13 +12,10 @@ from sqlalchemy.orm import InstrumentedAttribute
 from ..agents.tables import Agent
 from ..conversations.endings import ended
 from ..conversations.tables import Conversation
-from ..conversations.tallies import hour_of
+from ..kit.clock import DAY, HOUR, MICROSECOND, day_of, hour_of
 from ..kit.database import Session
-from .summing import day_of
 from .sums import OutcomeSums, Shape, Sums, counts_of, shape_of, sums_of
 from .tables import Span, Summary, SummaryTally
-
-HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ def _whole(
     start: datetime, end: datetime, floor: Callable[[datetime], datetime], length: timedelta
 ) -> tuple[datetime, datetime]:
     """The whole hours or days between them, or an empty range at the start."""
-    first, last = floor(start + length - timedelta.resolution), floor(end)
+    first, last = floor(start + length - MICROSECOND), floor(end)
     return (first, last) if first < last else (start, start)
 
 

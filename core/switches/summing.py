@@ -16,7 +16,7 @@ from ..agents.tables import Agent
 from ..conversations.rows import among, facts_of
 from ..conversations.state import MOST_TRUSTED_SOURCE
 from ..conversations.tables import Conversation, Departure
-from ..conversations.tallies import hour_of
+from ..kit.clock import day_of, hour_of
 from ..kit.database import Session, copy_rows
 from ..rollouts.tables import Arm, Request, RolloutChange, Stage
 from .sums import Sums, by_step, counts_of, encode, summarise, sums_of
@@ -33,10 +33,6 @@ _TAKE_TALLIES = text("""
     WHERE (t.agent_uid, t.span, t.start, t.digest) = (:agent_uid, k.span, k.start, k.digest)
     RETURNING t.span, t.start, t.shape, t.sums
 """)
-
-
-def day_of(moment: datetime) -> datetime:
-    return hour_of(moment).replace(hour=0)
 
 
 def has_conversations_to_sum(change_seen: ColumnElement[int]) -> ColumnElement[bool]:

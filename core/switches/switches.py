@@ -10,6 +10,7 @@ from ..checks.checks import apply_as_configuration
 from ..checks.proposals import side_name
 from ..checks.tables import Check, live_passed_a_test
 from ..checks.verdict import Verdict
+from ..kit.clock import zoned
 from ..kit.database import Session
 from ..kit.refusals import Refusal, RefusalCode, invalid, not_found
 from ..kit.text import checked_name
@@ -204,7 +205,7 @@ async def set_dismissed(
 
 
 def _checked(at: datetime, latest: datetime) -> datetime:
-    at = at.replace(tzinfo=at.tzinfo or UTC)
+    at = zoned(at)
     if not EARLIEST <= at <= latest:
         raise invalid(
             f"A switch cannot be dated {at.isoformat()}.",

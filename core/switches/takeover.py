@@ -7,10 +7,10 @@ from statistics import median
 
 from sqlalchemy import select
 
+from ..kit.clock import DAY, day_of
 from ..kit.database import Session
 from .history import History, SwitchStatus
-from .periods import DAY, read_period
-from .summing import day_of
+from .periods import read_period
 from .sums import Shape, shape_of, sums_of
 from .tables import Span, SummaryTally, Switch
 
