@@ -10,9 +10,8 @@ import msgspec
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
-from ..conversations.rows import among
 from ..kit.clock import month_after, month_of
-from ..kit.database import Session, copy_rows, lock
+from ..kit.database import Session, among, copy_rows, lock
 from ..kit.runtime import Runtime
 from ..rollouts.records import RequestRecord
 from ..rollouts.tariffs import Tariff

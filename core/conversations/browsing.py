@@ -14,7 +14,7 @@ from ..agents.agents import get_agent
 from ..agents.tables import Agent
 from ..agents.templates import render
 from ..kit.clock import EPOCH, MICROSECOND
-from ..kit.database import Session
+from ..kit.database import Session, among, sqlstate_of
 from ..kit.paging import Page, Window, not_a_cursor
 from ..kit.refusals import Refusal, RefusalCode, invalid, not_found
 from ..kit.runtime import Runtime
@@ -22,13 +22,14 @@ from ..kit.text import storable
 from ..workspaces.callers import Caller
 from .endings import ended
 from .intake import redactor_of
-from .rows import among, turns_of
+from .rows import turns_of
 from .state import REDACTED_PREFIX, StoredSnapshot
 from .tables import Conversation, SnapshotPart
 from .values import Snapshot, Turn
 
 SEARCH_SECONDS = 15
 MAX_SEARCH_LENGTH = 200
+QUERY_CANCELED = "57014"
 
 
 @dataclass(frozen=True)
@@ -191,7 +192,7 @@ async def within_time(session: Session, query: Select[Any]) -> Sequence[Any]:
     try:
         return (await session.scalars(query)).all()
     except DBAPIError as error:
-        if getattr(error.orig, "sqlstate", None) != "57014":
+        if sqlstate_of(error) != QUERY_CANCELED:
             raise
         message = f"Looking through all of these takes more than {SEARCH_SECONDS} s."
         raise Refusal(RefusalCode.LIMIT_EXCEEDED, message, "Narrow it with `since` and `until`.") from None

@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 from sqlalchemy import delete
 
 from ..agents.tables import Agent
-from ..kit.database import Session
+from ..kit.database import Session, among
 from ..kit.runtime import Runtime
 from .detection import FindMemory
 from .privacy import privacy_of
 from .redaction import Redactor
 from .redaction_key import placeholders_of
-from .rows import Rows, among
+from .rows import Rows
 from .state import Merger, State, reporter_of_traces
 from .tables import Tombstone
 from .trace_rows import Reworked, add_fragments, deletions_of, erase, tombstone_of

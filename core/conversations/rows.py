@@ -6,11 +6,11 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 import msgspec
-from sqlalchemy import ARRAY, ColumnElement, Text, any_, bindparam, delete, text
+from sqlalchemy import delete, text
 from sqlalchemy.dialects.postgresql import JSONB
 
 from ..agents.tables import Agent
-from ..kit.database import Session, copy_rows, lock, new_uid, update_rows
+from ..kit.database import Session, among, copy_rows, lock, new_uid, update_rows
 from ..kit.refusals import not_found
 from .outcomes import mappings_by_agent, outcomes_of
 from .state import Facts, State
@@ -51,12 +51,6 @@ def facts_of(stored: str) -> Facts:
 
 def turns_of(stored: str) -> list[Turn]:
     return _TURNS.decode(stored)
-
-
-def among(column: Any, values: Collection[str]) -> ColumnElement[bool]:
-    """One parameter however many values, where IN would need one each."""
-    condition: ColumnElement[bool] = column == any_(bindparam(None, list(values), type_=ARRAY(Text)))
-    return condition
 
 
 async def lock_traffic(session: Session, agent_uid: str) -> None:

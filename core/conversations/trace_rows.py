@@ -13,9 +13,8 @@ import zstandard
 from sqlalchemy import ARRAY, ColumnElement, Text, bindparam, delete, select
 from sqlalchemy.dialects.postgresql import insert
 
-from ..kit.database import Session
+from ..kit.database import Session, among
 from .assembly import assemble
-from .rows import among
 from .tables import Tombstone, Trace
 from .traces import Pieces, Share, add_piece, shares_of
 from .values import Fragment, Kind, Record, Rejected

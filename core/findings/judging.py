@@ -19,7 +19,7 @@ from ..catalog.tables import ModelRole
 from ..chat.client import ChatClient
 from ..chat.failures import CallFailed, GivenUp
 from ..conversations.endings import UNJUDGED, newest_ended
-from ..conversations.rows import among, lock_traffic
+from ..conversations.rows import lock_traffic
 from ..conversations.tables import Conversation
 from ..graders.evidence import Production, load_productions, still_current
 from ..graders.judge import Judge, judge_on
@@ -28,7 +28,7 @@ from ..graders.rules import Rule, Ruled
 from ..graders.rulings import rule_on, store_rulings
 from ..kit import outbox
 from ..kit.clock import month_of
-from ..kit.database import Session
+from ..kit.database import Session, among
 from ..kit.fan_out import fan_out
 from ..kit.runtime import Runtime
 from ..plans import ledger

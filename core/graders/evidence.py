@@ -12,10 +12,10 @@ from ..agents.templates import render
 from ..chat.answers import Message
 from ..conversations import values
 from ..conversations.browsing import snapshot_parts
-from ..conversations.rows import among, facts_of, turns_of
+from ..conversations.rows import facts_of, turns_of
 from ..conversations.state import StoredSnapshot
 from ..conversations.tables import Conversation
-from ..kit.database import Session
+from ..kit.database import Session, among
 from ..replays.transcripts import Source, Turn
 
 

@@ -12,9 +12,9 @@ from sqlalchemy import ColumnElement, bindparam, delete, func, select, update
 from ..agents.tables import Agent
 from ..chat.client import ChatClient
 from ..chat.failures import CallFailed, GivenUp
-from ..conversations.rows import among, lock_traffic
+from ..conversations.rows import lock_traffic
 from ..kit.changes import announce
-from ..kit.database import Session
+from ..kit.database import Session, among
 from ..kit.fan_out import fan_out
 from ..kit.outbox import Superseded
 from ..kit.paging import Page, Window

@@ -8,9 +8,10 @@ from ..agents.tables import Agent
 from ..catalog.roles import role_names
 from ..catalog.tables import ModelRole
 from ..conversations.endings import UNGRADED, newest_ended
-from ..conversations.rows import among, lock_traffic
+from ..conversations.rows import lock_traffic
 from ..conversations.tables import Conversation
 from ..kit import outbox
+from ..kit.database import among
 from ..kit.runtime import Runtime
 from .evidence import Production, load_productions, still_current
 from .published import in_force

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import datetime
 from decimal import Decimal
@@ -14,6 +14,7 @@ from sqlalchemy import (
     ARRAY,
     JSON,
     BigInteger,
+    ColumnElement,
     DateTime,
     Dialect,
     Enum,
@@ -23,6 +24,8 @@ from sqlalchemy import (
     Numeric,
     Text,
     TypeDecorator,
+    any_,
+    bindparam,
     func,
     select,
 )
@@ -91,6 +94,12 @@ def new_uid(prefix: str) -> str:
     return f"{prefix}_{secrets.token_hex(10)}"
 
 
+def among(column: Any, values: Collection[str]) -> ColumnElement[bool]:
+    """One parameter however many values, where IN would need one each."""
+    condition: ColumnElement[bool] = column == any_(bindparam(None, list(values), type_=ARRAY(Text)))
+    return condition
+
+
 async def lock(session: Session, name: str) -> None:
     """Hold a named lock until the transaction ends, for rules that no single row can guard."""
     await session.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(storable(name), 0))))
@@ -128,9 +137,14 @@ async def _driver_of(session: Session) -> Any:
     return (await (await session.connection()).get_raw_connection()).driver_connection
 
 
+def sqlstate_of(error: BaseException) -> str | None:
+    """PostgreSQL's code for the error, whether it came through SQLAlchemy or straight from asyncpg."""
+    return getattr(error.orig if isinstance(error, DBAPIError) else error, "sqlstate", None)
+
+
 def is_outage(error: BaseException) -> bool:
     """Whether PostgreSQL is to blame and not what was sent to it, so that the same work may succeed later."""
-    if state := getattr(error.orig if isinstance(error, DBAPIError) else error, "sqlstate", None):
+    if state := sqlstate_of(error):
         # Bad data, a broken constraint, and a value past one of its limits.
         return not state.startswith(("22", "23", "54"))
     return isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.InternalClientError | SQLAlchemyError)

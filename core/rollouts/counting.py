@@ -7,10 +7,10 @@ from typing import Any
 
 from sqlalchemy import select, text
 
-from ..conversations.rows import Rows, among
+from ..conversations.rows import Rows
 from ..conversations.state import MOST_TRUSTED_SOURCE, State
 from ..kit.changes import announce
-from ..kit.database import Session, copy_rows, update_rows
+from ..kit.database import Session, among, copy_rows, update_rows
 from .rollouts import topic_of
 from .tables import Arm, Request, RequestOutcome, Rollout, ShadowCall, Stage, WindowConversation, WindowTally
 from .tallies import Call, ConversationSums, Part, Parts, RequestSums, encode, parts_of, request_sums_of

@@ -13,11 +13,11 @@ from sqlalchemy import delete, exists, func, select, text, update
 from sqlalchemy.exc import DBAPIError
 
 from ..agents.tables import Agent
-from ..conversations.rows import among, lock_traffic
+from ..conversations.rows import lock_traffic
 from ..conversations.tables import Conversation
 from ..graders.tables import Ruling
 from ..kit.changes import announce
-from ..kit.database import Session, update_rows
+from ..kit.database import Session, among, sqlstate_of, update_rows
 from ..kit.runtime import Runtime
 from .counting import load_members, tally_key
 from .criteria import Criteria, criteria_of
@@ -61,7 +61,7 @@ async def catch_up(runtime: Runtime, agent_uid: str) -> bool:
                 if await _recount(session, agent_uid, runtime.clock()):
                     return True
     except DBAPIError as error:
-        if getattr(error.orig, "sqlstate", None) != LOCK_NOT_AVAILABLE:
+        if sqlstate_of(error) != LOCK_NOT_AVAILABLE:
             raise
     return False
 

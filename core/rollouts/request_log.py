@@ -18,11 +18,11 @@ from ..conversations.exchanges import add_exchange, is_full
 from ..conversations.hindsight import redact_again, redact_turns
 from ..conversations.intake import redactor_of
 from ..conversations.redaction import Labelled, Redactor
-from ..conversations.rows import Rows, among
+from ..conversations.rows import Rows
 from ..conversations.state import Merger, State
 from ..conversations.trace_rows import deletions_of
 from ..conversations.validation import MAX_TURNS
-from ..kit.database import Session, copy_rows
+from ..kit.database import Session, among, copy_rows
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
 from ..workspaces.tables import Member

@@ -13,9 +13,8 @@ from ..agents.tables import Agent
 from ..conversations.browsing import within_time
 from ..conversations.intake import redactor_of
 from ..conversations.privacy import retention_by_agent
-from ..conversations.rows import among
 from ..conversations.tables import Conversation
-from ..kit.database import Session
+from ..kit.database import Session, among
 from ..kit.paging import Page, Window, not_a_cursor
 from ..kit.runtime import Runtime
 from ..kit.text import storable

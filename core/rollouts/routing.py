@@ -11,8 +11,7 @@ from sqlalchemy import select
 
 from ..agents.tables import Agent
 from ..chat.endpoints import Endpoint
-from ..conversations.rows import among
-from ..kit.database import Session
+from ..kit.database import Session, among
 from ..kit.refusals import Refusal
 from ..kit.sealing import Sealer
 from ..kit.settings import Settings

@@ -13,11 +13,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, delete, exists, func, select, text
 
 from ..agents.tables import Agent
-from ..conversations.rows import among, facts_of
+from ..conversations.rows import facts_of
 from ..conversations.state import MOST_TRUSTED_SOURCE
 from ..conversations.tables import Conversation, Departure
 from ..kit.clock import day_of, hour_of
-from ..kit.database import Session, copy_rows
+from ..kit.database import Session, among, copy_rows
 from ..rollouts.tables import Arm, Request, RolloutChange, Stage
 from .sums import Sums, by_step, counts_of, encode, summarise, sums_of
 from .tables import FirstNaming, Span, Summary, SummaryTally, Summing

@@ -16,12 +16,12 @@ from ..agents.templates import placeholders
 from ..conversations.browsing import snapshot_parts
 from ..conversations.intake import redactor_of
 from ..conversations.privacy import privacy_of
-from ..conversations.rows import among, facts_of
+from ..conversations.rows import facts_of
 from ..conversations.tables import Conversation
 from ..findings.recordings import messages_of
 from ..graders.evidence import load_productions
 from ..kit.changes import announce
-from ..kit.database import Session, copy_rows
+from ..kit.database import Session, among, copy_rows
 from ..kit.runtime import Runtime
 from ..replays import tests as stored_tests
 from ..replays.tables import RunStatus, Test

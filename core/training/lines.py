@@ -7,8 +7,7 @@ import msgspec
 import zstandard
 from sqlalchemy import select
 
-from ..conversations.rows import among
-from ..kit.database import Session
+from ..kit.database import Session, among
 from ..kit.refusals import Refusal, RefusalCode
 from ..kit.runtime import Runtime
 from .tables import Dataset, Entry, Part, Split
