@@ -11,6 +11,7 @@ from sqlalchemy import exists, select
 
 from ..agents import agents
 from ..agents.definitions import ConfigurationDefinition
+from ..agents.jobs import lock_job
 from ..agents.tables import Agent, Configuration
 from ..agents.templates import placeholders, render
 from ..catalog.models import endpoint_of
@@ -31,7 +32,7 @@ from ..replays.definitions import TestDefinition
 from ..replays.engine import Helpers, Played, replay
 from ..replays.prompts import as_data, request
 from ..replays.runner import Cast, RunKind, play_run
-from ..replays.runs import RunStarted, end_run, fail_run, lock_run, plan_replays, replays_of, sides_of
+from ..replays.runs import RunStarted, end_run, fail_run, plan_replays, replays_of, sides_of
 from ..replays.subjects import Subject
 from ..replays.tables import PLAYED, Replay, ReplayStatus, RunStatus, TestOrigin
 from ..replays.transcripts import Source
@@ -169,7 +170,7 @@ async def play_stress(runtime: Runtime, uid: str) -> None:
 async def _write_scenarios(runtime: Runtime, uid: str) -> None:
     is_planned = select(exists().where(Replay.run_uid == uid))
     async with runtime.database.transaction() as session:
-        if (run := await lock_run(session, StressTest, uid)) is None or await session.scalar(is_planned):
+        if (run := await lock_job(session, StressTest, uid)) is None or await session.scalar(is_planned):
             return
         run.status = RunStatus.RUNNING
         sides = (await sides_of(session, [uid]))[uid]
@@ -178,7 +179,7 @@ async def _write_scenarios(runtime: Runtime, uid: str) -> None:
     scenarios = await _scenarios(judge, configuration, run.scenarios, run.focus)
     now = runtime.clock()
     async with runtime.database.transaction() as session:
-        if await lock_run(session, StressTest, uid) and not await session.scalar(is_planned):
+        if await lock_job(session, StressTest, uid) and not await session.scalar(is_planned):
             agent = await session.get_one(Agent, run.agent_uid)
             drafts = [new_draft(agent, each, TestOrigin.SCENARIO, now) for each in scenarios]
             session.add_all(drafts)

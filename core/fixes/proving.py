@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from ..agents.agents import add_configuration, lock_agent
 from ..agents.definitions import ConfigurationDefinition
+from ..agents.jobs import lock_job
 from ..agents.tables import Agent
 from ..chat.client import ChatClient
 from ..chat.failures import CallFailed
@@ -17,7 +18,7 @@ from ..kit.outbox import Superseded
 from ..kit.refusals import Refusal
 from ..kit.runtime import Runtime
 from ..replays.runner import RunKind, play_run
-from ..replays.runs import end_run, lock_run, plan_replays
+from ..replays.runs import end_run, plan_replays
 from ..replays.tables import PLAYED, RunStatus, Side
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
@@ -72,7 +73,7 @@ async def _locked(session: Session, uid: str, epoch: int) -> ProofReport | None:
     if (agent := await session.scalar(select(Agent).where(Agent.uid.in_(of_proof)))) is None:
         return None
     await lock_agent(session, _caller(agent.workspace_uid, ""), agent.name)
-    if (proof := await lock_run(session, FixProof, uid)) is None:
+    if (proof := await lock_job(session, FixProof, uid)) is None:
         return None
     if proof.epoch != epoch:
         raise Superseded

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, delete, func, select, update
 
+from ..agents.jobs import already_ended, lock_job
 from ..agents.tables import Agent
 from ..chat.client import ChatClient
 from ..chat.failures import CallFailed, GivenUp
@@ -18,7 +19,6 @@ from ..kit.database import Session, among
 from ..kit.fan_out import fan_out
 from ..kit.outbox import Superseded
 from ..kit.paging import Page, Window
-from ..kit.refusals import Refusal, RefusalCode
 from ..kit.runtime import Runtime
 from ..plans import ledger
 from ..replays.tables import RunStatus
@@ -50,7 +50,7 @@ def rule_of(grading: Grading) -> GraderDefinition | SignalDefinition:
 
 async def run_grading(runtime: Runtime, uid: str) -> None:
     async with runtime.database.transaction() as session:
-        if (grading := await _lock(session, uid)) is None:
+        if (grading := await lock_job(session, Grading, uid)) is None:
             return
         is_unplanned = not (grading.epoch or grading.planned or grading.judge_model_uid)
         if is_unplanned and grading.purpose is GradingPurpose.BACKFILL:
@@ -79,7 +79,7 @@ class _Grader:
         async with self._runtime.database.transaction() as session:
             if results:
                 await lock_traffic(session, self._agent_uid)
-            if (grading := await _lock(session, self._uid)) is None:
+            if (grading := await lock_job(session, Grading, self._uid)) is None:
                 return None
             if grading.epoch != self._epoch:
                 raise Superseded
@@ -153,11 +153,6 @@ class _Grader:
         await session.execute(delete(GradingItem).where(*own))
 
 
-async def _lock(session: Session, uid: str) -> Grading | None:
-    grading = await session.get(Grading, uid, with_for_update={"key_share": True})
-    return None if grading is None or grading.has_ended else grading
-
-
 async def end_grading(
     session: Session, grading: Grading, status: RunStatus, now: datetime, error: str | None = None
 ) -> None:
@@ -168,7 +163,7 @@ async def end_grading(
 
 
 async def fail_grading(session: Session, uid: str, error: str, now: datetime) -> None:
-    if grading := await _lock(session, uid):
+    if grading := await lock_job(session, Grading, uid):
         await end_grading(session, grading, RunStatus.FAILED, now, error)
 
 
@@ -188,9 +183,7 @@ async def cancel_grading(session: Session, caller: Caller, uid: str, now: dateti
         await end_grading(session, grading, RunStatus.CANCELLED, now)
         audit.record(session, caller, f"{grading.purpose}.cancelled", uid, {}, now)
     elif grading.status is not RunStatus.CANCELLED:
-        raise Refusal(
-            RefusalCode.CONFLICT, f"The {grading.purpose} has already ended.", "There is nothing to cancel."
-        )
+        raise already_ended(f"The {grading.purpose}")
     return grading
 
 

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import select, update
 
+from ..agents.jobs import lock_job
 from ..chat.client import ChatClient
 from ..kit.changes import announce
 from ..kit.database import Session
@@ -22,7 +23,6 @@ from ..kit.runtime import Runtime
 from ..plans import ledger
 from .definitions import TestDefinition
 from .engine import Helpers, Played, replay
-from .runs import lock_run
 from .subjects import Subject
 from .tables import Replay, ReplayStatus, Run, RunStatus, Test
 from .tests import definition_of
@@ -55,7 +55,7 @@ class RunKind(Generic[R]):
 async def play_run(runtime: Runtime, kind: RunKind[R], run_uid: str) -> int | None:
     """The epoch in which it was played, or None if it had already ended."""
     async with runtime.database.transaction() as session:
-        run = await lock_run(session, kind.table, run_uid)
+        run = await lock_job(session, kind.table, run_uid)
         if run is None:
             return None
         cast = await kind.cast(session, runtime, run)
@@ -113,7 +113,7 @@ class _Runner(Generic[R]):
         """The replays to start, or None when there will be no more."""
         now = self._runtime.clock()
         async with self._runtime.database.transaction() as session:
-            run = await lock_run(session, self._kind.table, self._uid)
+            run = await lock_job(session, self._kind.table, self._uid)
             if run is None:
                 return None
             if run.epoch != self._epoch:

@@ -9,12 +9,12 @@ from typing import TypeVar
 
 from sqlalchemy import ColumnElement, func, insert, select, update
 
+from ..agents.jobs import J, already_ended, lock_job
 from ..agents.tables import AgentJob
 from ..kit.changes import announce
 from ..kit.database import Session, new_uid
 from ..kit.outbox import Event
 from ..kit.paging import Page, Window, pages_by_parent
-from ..kit.refusals import Refusal, RefusalCode
 from ..plans import ledger
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
@@ -23,7 +23,6 @@ from .tables import UNPLAYED, Replay, ReplayStatus, Run, RunStatus, Side
 from .transcripts import Turn, from_stored
 
 R = TypeVar("R", bound=Run)
-J = TypeVar("J", bound=AgentJob)
 
 
 class RunStarted(Event, frozen=True):
@@ -86,20 +85,14 @@ async def cancel_run(session: Session, caller: Caller, table: type[R], uid: str,
     if run.status is RunStatus.CANCELLED:
         return run
     if run.has_ended:
-        raise Refusal(RefusalCode.CONFLICT, f"The {noun} has already ended.", "There is nothing to cancel.")
+        raise already_ended(f"The {noun}")
     await end_run(session, run, RunStatus.CANCELLED, now)
     audit.record(session, caller, f"{run.kind}.cancelled", run.uid, {}, now)
     return run
 
 
-async def lock_run(session: Session, table: type[R], uid: str) -> R | None:
-    """The run, locked, unless it has ended or is gone."""
-    run = await session.scalar(select(table).where(table.uid == uid).with_for_update(key_share=True))
-    return None if run is None or run.has_ended else run
-
-
 async def fail_run(session: Session, uid: str, error: str, now: datetime) -> None:
-    if run := await lock_run(session, Run, uid):
+    if run := await lock_job(session, Run, uid):
         await end_run(session, run, RunStatus.FAILED, now, error)
 
 

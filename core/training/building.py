@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, func, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
 from ..agents.agents import definition_of
+from ..agents.jobs import lock_job
 from ..agents.tables import Agent, Configuration
 from ..agents.templates import placeholders
 from ..conversations.browsing import snapshot_parts
@@ -64,8 +65,7 @@ async def fail_dataset(runtime: Runtime, uid: str, cause: str) -> None:
 
 async def _unfinished(session: Session, agent_uid: str, uid: str) -> Dataset | None:
     await lock_datasets(session, agent_uid)
-    dataset = await session.get(Dataset, uid, with_for_update={"key_share": True})
-    return None if dataset is None or dataset.has_ended else dataset
+    return await lock_job(session, Dataset, uid)
 
 
 async def _recipe(session: Session, runtime: Runtime, dataset: Dataset) -> Recipe:

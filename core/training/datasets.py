@@ -8,6 +8,7 @@ import msgspec
 from sqlalchemy import delete, func, select
 
 from ..agents.agents import get_agent
+from ..agents.jobs import already_ended
 from ..conversations.tables import Conversation
 from ..findings.recordings import step_of
 from ..kit import outbox
@@ -159,7 +160,7 @@ async def cancel_dataset(session: Session, caller: Caller, uid: str, now: dateti
     if dataset.status is RunStatus.CANCELLED:
         return dataset
     if dataset.has_ended:
-        raise Refusal(RefusalCode.CONFLICT, "The build has already ended.", "There is nothing to cancel.")
+        raise already_ended("The build")
     await end_dataset(session, dataset, RunStatus.CANCELLED, now)
     audit.record(session, caller, "dataset.cancelled", uid, {}, now)
     return dataset

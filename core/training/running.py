@@ -18,6 +18,7 @@ from pathlib import Path
 import msgspec
 import structlog
 
+from ..agents.jobs import lock_job
 from ..kit.changes import announce
 from ..kit.database import Session
 from ..kit.refusals import Refusal, RefusalCode
@@ -99,13 +100,8 @@ def _trainer_and_job(
     return trainer, TrainingJob(event.uid, event.base_model, TrainingOptions(), folder)
 
 
-async def _unfinished(session: Session, uid: str) -> Training | None:
-    training = await session.get(Training, uid, with_for_update={"key_share": True})
-    return None if training is None or training.has_ended else training
-
-
 async def _fail(session: Session, uid: str, cause: str, now: datetime) -> None:
-    if training := await _unfinished(session, uid):
+    if training := await lock_job(session, Training, uid):
         await end_training(session, training, RunStatus.FAILED, now, clip(cause, MAX_WORDS_LENGTH))
 
 
@@ -129,7 +125,7 @@ async def _hand_over(runtime: Runtime, training: Training, job: TrainingJob) -> 
         message = f"The dataset could not be written to the training's folder: {error.strerror}."
         raise Refusal(RefusalCode.TRAINER_OFF, message, "Tell the operator.") from None
     async with runtime.database.transaction() as session:
-        locked = await _unfinished(session, job.uid)
+        locked = await lock_job(session, Training, job.uid)
         if locked is None or locked.handed_over_at:
             return False
         locked.handed_over_at, locked.status = runtime.clock(), RunStatus.RUNNING
@@ -162,11 +158,11 @@ async def _follow(runtime: Runtime, trainer: Trainer, job: TrainingJob, unanswer
     async with aclosing(wakings):
         async for _ in wakings:
             async with runtime.database.transaction() as session:
-                if await _unfinished(session, job.uid) is None:
+                if await lock_job(session, Training, job.uid) is None:
                     return
             answer, now = await _look(trainer, job), runtime.clock()
             async with runtime.database.transaction() as session:
-                if (training := await _unfinished(session, job.uid)) is None:
+                if (training := await lock_job(session, Training, job.uid)) is None:
                     return
                 if isinstance(answer, TrainingReport):
                     heard_at = now

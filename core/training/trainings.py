@@ -8,6 +8,7 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import exists, func, select
 
+from ..agents.jobs import already_ended
 from ..kit import outbox
 from ..kit.changes import announce
 from ..kit.database import Session, lock, new_uid
@@ -210,7 +211,7 @@ async def cancel_training(session: Session, caller: Caller, uid: str, now: datet
     if training.status is RunStatus.CANCELLED:
         return training
     if training.has_ended:
-        raise Refusal(RefusalCode.CONFLICT, "The training has already ended.", "There is nothing to cancel.")
+        raise already_ended("The training")
     await end_training(session, training, RunStatus.CANCELLED, now)
     audit.record(session, caller, "training.cancelled", uid, {}, now)
     return training

@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import exists, select
 
 from ..agents.agents import get_agent
+from ..agents.jobs import already_ended, lock_job
 from ..agents.tables import Agent
 from ..catalog.roles import model_for
 from ..catalog.tables import ModelRole
@@ -24,7 +25,7 @@ from ..kit.refusals import Refusal, RefusalCode
 from ..kit.runtime import Runtime
 from ..plans import ledger
 from ..plans.tables import Allowance
-from ..replays.runs import end_run, lock_run
+from ..replays.runs import end_run
 from ..replays.tables import Run, RunStatus, Test
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
@@ -191,9 +192,9 @@ async def cancel_candidate_check(session: Session, caller: Caller, uid: str, now
     if going.stage is CandidateCheckStage.CANCELLED:
         return going
     if going.has_ended:
-        raise Refusal(RefusalCode.CONFLICT, "It has already ended.", "There is nothing to cancel.")
+        raise already_ended("It")
     for run_uid in filter(None, [*going.build_uids, going.check_uid]):
-        if run := await lock_run(session, Run, run_uid):
+        if run := await lock_job(session, Run, run_uid):
             await end_run(session, run, RunStatus.CANCELLED, now)
     going.stage, going.message, going.ended_at = (
         CandidateCheckStage.CANCELLED,

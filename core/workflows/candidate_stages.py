@@ -12,6 +12,7 @@ from functools import partial
 
 from sqlalchemy import select
 
+from ..agents.jobs import lock_job
 from ..agents.tables import Agent
 from ..checks.checks import begin_check, propose_check
 from ..checks.tables import Check
@@ -71,12 +72,8 @@ async def stop_candidate_check(runtime: Runtime, uid: str, cause: str) -> None:
 
 async def _make(runtime: Runtime, seen: CandidateCheck, move: _Move) -> None:
     async with runtime.database.transaction() as session:
-        going = await session.get(CandidateCheck, seen.uid, with_for_update={"key_share": True})
-        if (
-            going is None
-            or going.has_ended
-            or (going.build_uids, going.check_uid) != (seen.build_uids, seen.check_uid)
-        ):
+        going = await lock_job(session, CandidateCheck, seen.uid)
+        if going is None or (going.build_uids, going.check_uid) != (seen.build_uids, seen.check_uid):
             return
         going.build_uids = [*going.build_uids, *[(await begin(session)).uid for begin in move.builds]]
         if move.check:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TypeVar
 
 from sqlalchemy import delete, select
 
 from ..agents.agents import get_agent
-from ..agents.tables import Agent, AgentJob
+from ..agents.jobs import J
+from ..agents.tables import Agent
 from ..conversations import upkeep
 from ..conversations.rows import lock_traffic
 from ..findings.forgetting import forget_tests_of
@@ -29,8 +29,6 @@ from ..workspaces import audit
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
 from .tables import CandidateCheck
-
-J = TypeVar("J", bound=AgentJob)
 
 
 async def delete_agent(session: Session, caller: Caller, reference: str, now: datetime) -> str:
