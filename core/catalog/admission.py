@@ -22,7 +22,7 @@ from ..workspaces.callers import Caller
 from .known import KNOWN_PROVIDERS
 from .listed import providers_listing
 from .models import endpoint_at, find_model
-from .prices import add_prices, price_at, price_histories
+from .prices import add_prices, price_at, price_history
 from .probe import probe_tools
 from .providers import ProviderSettings, get_provider, is_on, key_of, new_provider
 from .published import published_prices
@@ -76,7 +76,7 @@ async def admit_model(runtime: Runtime, caller: Caller, request: ModelRequest, n
         if not request.skip_tool_probe:
             model.probed_at = now
         await follow_published(session, model, published, now)
-        history = (await price_histories(session, [model.uid]))[model.uid]
+        history = await price_history(session, model.uid)
         own = price_at([entry for entry in history if entry.origin is PriceOrigin.OPERATOR], now)
         details = {"name": name, "provider": provider.name, "probed": not request.skip_tool_probe}
         if request.price and not (own and own.price == request.price):

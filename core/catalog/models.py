@@ -16,7 +16,7 @@ from ..kit.text import tidy
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from .listed import is_awaiting_admission
-from .prices import price_at, price_histories
+from .prices import price_at, price_history
 from .providers import key_of
 from .tables import Model, Provider
 
@@ -87,6 +87,6 @@ def endpoint_at(
 async def endpoint_of(session: Session, model_uid: str, sealer: Sealer, priced_at: datetime) -> Endpoint:
     model = await session.get_one(Model, model_uid)
     provider = await session.get_one(Provider, model.provider_uid)
-    listed = price_at((await price_histories(session, [model.uid]))[model.uid], priced_at)
+    listed = price_at(await price_history(session, model.uid), priced_at)
     key = sealer.unseal(model.sealed_key) if model.sealed_key else key_of(provider, sealer)
     return endpoint_at(provider, model.name, model.served_as, key, listed.price if listed else None)

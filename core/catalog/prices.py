@@ -71,6 +71,10 @@ async def price_histories(session: Session, model_uids: Sequence[str]) -> dict[s
     return histories
 
 
+async def price_history(session: Session, model_uid: str) -> list[ListPrice]:
+    return (await price_histories(session, [model_uid]))[model_uid]
+
+
 def price_at(history: Sequence[ListPrice], moment: datetime) -> ListPrice | None:
     """The latest price that has begun. Once the operator has set one, published prices no longer apply."""
     begun = [entry for entry in history if entry.effective_at <= moment]

@@ -12,7 +12,7 @@ from ..kit.database import Session, lock
 from ..kit.runtime import Runtime
 from .listed import listing_of, rates_of
 from .models import IN_CATALOG
-from .prices import ListPrice, add_prices, price_at, price_histories
+from .prices import ListPrice, add_prices, price_at, price_history
 from .published import SINCE_ALWAYS, published_prices
 from .tables import Model, PriceOrigin, Provider
 
@@ -68,5 +68,5 @@ async def follow_published(
 
 
 async def _published(session: Session, model: Model) -> list[ListPrice]:
-    history = (await price_histories(session, [model.uid]))[model.uid]
+    history = await price_history(session, model.uid)
     return [entry for entry in history if entry.origin is PriceOrigin.PUBLISHED]

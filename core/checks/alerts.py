@@ -11,7 +11,7 @@ from ..kit.text import clip
 from .offers import offers_decisive
 from .proposals import side_name
 from .reasons import describe_margin, reasons_for
-from .reports import reports_of
+from .reports import run_report
 from .tables import Check
 from .verdict import TestOutcome, Verdict
 
@@ -27,7 +27,7 @@ NAME_LENGTH = 50
 async def announce_verdict(session: Session, check: Check, now: datetime) -> None:
     assert check.verdict is not None
     agent = await session.get_one(Agent, check.agent_uid)
-    report = (await reports_of(session, [check.uid]))[check.uid]
+    report = await run_report(session, check.uid)
     on_live, on_candidate = report.sides
     candidate = await side_name(session, on_candidate.side)
     if on_candidate.side.configuration_uid != on_live.side.configuration_uid:

@@ -14,7 +14,7 @@ from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode, invalid
 from ..kit.runtime import Runtime
 from ..replays.runner import RunKind
-from ..replays.runs import RunStarted, end_run, plan_replays, replays_of, sides_of
+from ..replays.runs import RunStarted, end_run, plan_replays, replays_of, run_sides
 from ..replays.tables import REACHED, ReplayStatus, RunStatus
 from ..replays.tests import missing_their_point
 from ..workspaces.callers import Caller, owned
@@ -145,7 +145,7 @@ async def begin_check(session: Session, caller: Caller, proposal: Proposal, now:
 
 
 async def _conclude(session: Session, check: Check, now: datetime) -> None:
-    sides = (await sides_of(session, [check.uid]))[check.uid]
+    sides = await run_sides(session, check.uid)
     replays = (await replays_of(session, [check.uid]))[check.uid]
     pairs = {uid: Pair(*map(tally, per_side)) for uid, per_side in by_test(replays, sides).items()}
     if unsettled := [uid for uid, pair in pairs.items() if pair.needs_more_replays]:
@@ -176,7 +176,7 @@ async def apply_as_configuration(
     """Add what the candidate ran as a configuration of the agent. It does not become live."""
     check = await owned(session, caller, Check, check_uid, "check")
     agent = await get_agent(session, caller, check.agent_uid, to_change=True)
-    _, candidate = (await sides_of(session, [check.uid]))[check.uid]
+    _, candidate = await run_sides(session, check.uid)
     if candidate.model_uid is None:
         raise Refusal(
             RefusalCode.MODEL_NOT_IN_CATALOG,

@@ -23,7 +23,7 @@ from ..replays import tests as stored_tests
 from ..replays.engine import Helpers
 from ..replays.own_models import OwnModel, own_model_of
 from ..replays.runner import Cast
-from ..replays.runs import plan_replays, sides_of
+from ..replays.runs import plan_replays, run_sides
 from ..replays.subjects import Subject
 from ..replays.tables import Run, RunStatus, Side, Test
 from ..workspaces import audit
@@ -211,7 +211,7 @@ async def begin(
 async def cast_of(session: Session, runtime: Runtime, run: Run) -> Cast:
     """Prices are those of the run's start, so that resuming it cannot change what it measures."""
     subjects = {}
-    for side in (await sides_of(session, [run.uid]))[run.uid]:
+    for side in await run_sides(session, run.uid):
         configuration = await session.get_one(Configuration, side.configuration_uid)
         if side.own_model:
             subjects[side.uid] = propose_own_side(

@@ -125,6 +125,10 @@ async def reports_of(session: Session, run_uids: Sequence[str]) -> dict[str, Rep
     }
 
 
+async def run_report(session: Session, run_uid: str) -> Report:
+    return (await reports_of(session, [run_uid]))[run_uid]
+
+
 def _side_result(side: Side, replays: Sequence[Replay]) -> SideResult:
     counts = tally(replays)
     # The ending that decided the test's outcome is the one to explain.

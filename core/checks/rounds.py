@@ -6,7 +6,7 @@ from sqlalchemy import select
 
 from ..kit.database import Session
 from ..replays.runner import RunKind
-from ..replays.runs import RunStarted, end_run, plan_replays, sides_of
+from ..replays.runs import RunStarted, end_run, plan_replays, run_sides
 from ..replays.tables import PLAYED, Replay, RunStatus
 from .alerts import announce_verdict
 from .measures import by_test, tally
@@ -22,7 +22,7 @@ class DecisiveCheckStarted(RunStarted, frozen=True):
 async def _conclude_round(session: Session, check: Check, now: datetime) -> None:
     evidence = check.evidence
     assert evidence is not None
-    sides = (await sides_of(session, [check.uid]))[check.uid]
+    sides = await run_sides(session, check.uid)
     latest = await session.scalars(
         select(Replay)
         .where(Replay.run_uid == check.uid)

@@ -15,7 +15,7 @@ from ..kit.database import Session, new_uid
 from ..kit.runtime import Runtime
 from ..replays.definitions import MAX_TESTS, TestDefinition
 from ..replays.runner import RunKind
-from ..replays.runs import RunStarted, end_run, plan_replays, replays_of, sides_of
+from ..replays.runs import RunStarted, end_run, plan_replays, replays_of, run_sides
 from ..replays.tables import PLAYED, Replay, ReplayStatus, RunStatus, Test, TestOrigin
 from ..replays.tests import definition_of
 from ..workspaces.callers import Caller
@@ -147,7 +147,7 @@ def _trials(build: TestBuild, replays: Sequence[Replay], tests: Mapping[str, Tes
 async def _conclude(session: Session, build: TestBuild, now: datetime) -> None:
     trials = (await trials_of(session, [build]))[build.uid]
     if any(trial.recurred and not trial.build.played for trial in trials):
-        sides = (await sides_of(session, [build.uid]))[build.uid]
+        sides = await run_sides(session, build.uid)
         repeats = range(REPRODUCTION_REPLAYS, REPRODUCTION_REPLAYS + BUILD_REPLAYS)
         await plan_replays(session, build, sides, [trial.test.uid for trial in trials], repeats, now)
         return

@@ -32,7 +32,7 @@ from ..replays.definitions import TestDefinition
 from ..replays.engine import Helpers, Played, replay
 from ..replays.prompts import as_data, request
 from ..replays.runner import Cast, RunKind, play_run
-from ..replays.runs import RunStarted, end_run, fail_run, plan_replays, replays_of, sides_of
+from ..replays.runs import RunStarted, end_run, fail_run, plan_replays, replays_of, run_sides
 from ..replays.subjects import Subject
 from ..replays.tables import PLAYED, Replay, ReplayStatus, RunStatus, TestOrigin
 from ..replays.transcripts import Source
@@ -173,7 +173,7 @@ async def _write_scenarios(runtime: Runtime, uid: str) -> None:
         if (run := await lock_job(session, StressTest, uid)) is None or await session.scalar(is_planned):
             return
         run.status = RunStatus.RUNNING
-        sides = (await sides_of(session, [uid]))[uid]
+        sides = await run_sides(session, uid)
         configuration = agents.definition_of(await session.get_one(Configuration, sides[0].configuration_uid))
         judge = await judge_on(session, runtime, ChatClient(runtime), run.judge_model_uid, run.created_at)
     scenarios = await _scenarios(judge, configuration, run.scenarios, run.focus)
@@ -256,7 +256,7 @@ async def _play(
 
 
 async def _store(session: Session, run: StressTest, finished: Mapping[str, Played], now: datetime) -> None:
-    side = (await sides_of(session, [run.uid]))[run.uid][0]
+    side = (await run_sides(session, run.uid))[0]
     agent = await session.get_one(Agent, run.agent_uid)
     # A fault of another configuration is no sign that a fix to live has come undone.
     happened_at = now if side.configuration_uid == agent.live_configuration_uid else agent.created_at
@@ -273,7 +273,7 @@ async def _conclude(session: Session, run: StressTest, now: datetime) -> None:
     replays = (await replays_of(session, [run.uid]))[run.uid]
     broken = [each.test_uid for each in replays if each.status is ReplayStatus.BROKE]
     if broken and not any(each.repeat for each in replays):
-        sides = (await sides_of(session, [run.uid]))[run.uid]
+        sides = await run_sides(session, run.uid)
         await plan_replays(session, run, sides, broken, range(1, TRIES_A_SCENARIO), now)
     else:
         await end_run(session, run, RunStatus.FINISHED, now)

@@ -10,7 +10,7 @@ from ..checks.tables import Check
 from ..kit.database import Session
 from ..kit.refusals import Refusal, RefusalCode, invalid
 from ..kit.runtime import Runtime
-from ..replays.runs import sides_of
+from ..replays.runs import run_sides
 from ..rollouts.rechecks import sides_again
 from ..workspaces.callers import Caller, owned
 from .rule import ProofVerdict
@@ -44,9 +44,7 @@ async def propose_fresh_check(
         if terms is None:
             raise invalid("Its fresh check is not decisive, and so has no budget.", "Leave that out.")
         terms = replace(terms, budget=budget)
-    patched = await session.get_one(
-        Configuration, (await sides_of(session, [uid]))[uid][-1].configuration_uid
-    )
+    patched = await session.get_one(Configuration, (await run_sides(session, uid))[-1].configuration_uid)
     live, candidate = await sides_again(session, caller, runtime, first, now, patched)
     return await propose_check_of(session, caller, runtime, agent, live, candidate, now, terms)
 

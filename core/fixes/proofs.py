@@ -15,7 +15,7 @@ from ..checks.checks import propose_check_of
 from ..checks.offers import tests_to_mend
 from ..checks.preflight import require_ready
 from ..checks.proposals import Proposal, ProposedSide, begin, propose, propose_side
-from ..checks.reports import reports_of
+from ..checks.reports import run_report
 from ..checks.tables import Check
 from ..findings.findings import members_of, require_unmerged, tests_by_finding
 from ..findings.tables import Finding, FindingStatus, Issue
@@ -80,7 +80,7 @@ async def propose_make_it_pass(
 ) -> ProofProposal:
     """The check's own replays picked the targets, so they are no fair baseline, and the candidate is replayed anew."""
     check = await owned(session, caller, Check, uid, "check")
-    if not (fallen := tests_to_mend(check.verdict, (await reports_of(session, [uid]))[uid])):
+    if not (fallen := tests_to_mend(check.verdict, await run_report(session, uid))):
         raise Refusal(
             RefusalCode.CONFLICT,
             f"That check {check.state}, and leaves no test for a patch to mend.",

@@ -68,7 +68,7 @@ async def end_run(
         .where(Replay.run_uid == run.uid, Replay.status.in_(UNPLAYED))
         .values(status=ReplayStatus.CANCELLED, ended_at=now)
     )
-    for side in (await sides_of(session, [run.uid]))[run.uid]:
+    for side in await run_sides(session, run.uid):
         side.own_model = side.own_model and without_secrets(side.own_model)
     await ledger.give_back(session, run.uid, now)
     await announce(session, run.uid)
@@ -110,6 +110,10 @@ async def sides_of(session: Session, run_uids: Sequence[str]) -> dict[str, list[
     for side in await session.scalars(select(Side).where(Side.run_uid.in_(run_uids)).order_by(Side.position)):
         sides[side.run_uid].append(side)
     return sides
+
+
+async def run_sides(session: Session, run_uid: str) -> list[Side]:
+    return (await sides_of(session, [run_uid]))[run_uid]
 
 
 async def replays_of(session: Session, run_uids: Sequence[str]) -> dict[str, list[Replay]]:

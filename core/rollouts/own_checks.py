@@ -15,7 +15,7 @@ from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
 from .serving import served_model
 from .tables import Arm, Upstream
-from .upstreams import current_upstream, upstreams_by_agent
+from .upstreams import current_upstream, upstreams_of
 
 
 async def propose_own_check(
@@ -39,7 +39,7 @@ async def propose_live_side(
 ) -> ProposedSide:
     """If the catalog lacks the live configuration's model, the gateway's current model stands for it."""
     agent_uid = configuration.agent_uid
-    current = (await upstreams_by_agent(session, [agent_uid]))[agent_uid].get(Arm.INCUMBENT)
+    current = (await upstreams_of(session, agent_uid)).get(Arm.INCUMBENT)
     if current is None or await find_model(session, definition_of(configuration).model or ""):
         return await propose_side(session, runtime, configuration, now)
     return propose_own_side(runtime, configuration, as_own_model(current))

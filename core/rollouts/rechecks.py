@@ -9,21 +9,21 @@ from ..checks.checks import begin_check, propose_check_of
 from ..checks.offers import decisive_offer
 from ..checks.preflight import require_ready
 from ..checks.proposals import Proposal, ProposedSide, propose_own_side, propose_side
-from ..checks.reports import reports_of
+from ..checks.reports import run_report
 from ..checks.tables import Check
 from ..checks.verdict import Verdict
 from ..kit.database import Session
 from ..kit.refusals import Refusal, RefusalCode
 from ..kit.runtime import Runtime
 from ..replays.own_models import own_model_of
-from ..replays.runs import sides_of
+from ..replays.runs import run_sides
 from ..replays.servings import still_served
 from ..replays.tables import Side
 from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
 from .own_checks import as_own_model
 from .tables import Arm
-from .upstreams import upstreams_by_agent
+from .upstreams import upstreams_of
 
 
 async def sides_again(
@@ -36,7 +36,7 @@ async def sides_again(
 ) -> tuple[ProposedSide, ProposedSide]:
     """Live and the candidate, provided that both are still what they were. The candidate may be given a variant."""
     agent = await session.get_one(Agent, check.agent_uid)
-    live, candidate = (await sides_of(session, [check.uid]))[check.uid]
+    live, candidate = await run_sides(session, check.uid)
     if live.configuration_uid != agent.live_configuration_uid:
         raise _changed(f"{agent.name} has another live configuration since that check.")
 
@@ -47,7 +47,7 @@ async def sides_again(
             was = own_model_of(side.own_model)
             if trained := await still_served(session, was.uid):
                 return propose_own_side(runtime, configuration, trained)
-            upstream = (await upstreams_by_agent(session, [agent.uid]))[agent.uid].get(arm)
+            upstream = (await upstreams_of(session, agent.uid)).get(arm)
             if upstream is None or (was.name, was.address) != (upstream.model, upstream.address):
                 raise _changed(f"{was.name} is no longer the rollout's {arm}, or served as it was.")
             return propose_own_side(runtime, configuration, as_own_model(upstream))
@@ -82,7 +82,7 @@ async def propose_continuation(
         )
     agent = await session.get_one(Agent, check.agent_uid)
     live, candidate = await sides_again(session, caller, runtime, check, now)
-    offer = decisive_offer((await reports_of(session, [uid]))[uid], margin)
+    offer = decisive_offer(await run_report(session, uid), margin)
     terms = Terms(offer.margin, offer.budget if budget is None else budget)
     return await propose_check_of(session, caller, runtime, agent, live, candidate, now, terms)
 

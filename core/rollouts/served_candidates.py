@@ -24,7 +24,7 @@ from .upstreams import (
     price_of,
     replace_upstream,
     set_rates,
-    upstreams_by_agent,
+    upstreams_of,
     with_settings,
 )
 
@@ -42,7 +42,7 @@ async def set_served_candidate(
 ) -> Upstream:
     rollout = await changing_rollout(session, caller, reference, "set the candidate", now)
     agent, model = await session.get_one(Agent, rollout.agent_uid), await get_model(session, name)
-    upstreams = (await upstreams_by_agent(session, [agent.uid]))[agent.uid]
+    upstreams = await upstreams_of(session, agent.uid)
     terms = await require_servable(session, sealer, agent, model.uid, upstreams.get(Arm.INCUMBENT), now)
     new = Upstream(
         workspace_uid=agent.workspace_uid,
@@ -82,7 +82,7 @@ async def follow_terms(runtime: Runtime) -> None:
 
 
 async def _follow(session: Session, sealer: Sealer, agent_uid: str, now: datetime) -> None:
-    upstreams = (await upstreams_by_agent(session, [agent_uid]))[agent_uid]
+    upstreams = await upstreams_of(session, agent_uid)
     if not ((old := upstreams.get(Arm.CANDIDATE)) and old.model_uid):
         return
     agent, duet = await session.get_one(Agent, agent_uid), duet_in(old.workspace_uid)

@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by
 from ..agents.agents import get_agent
 from ..agents.tables import Agent
 from ..catalog import models
-from ..catalog.prices import price_at, price_histories
+from ..catalog.prices import price_at, price_history
 from ..catalog.tables import Model, PriceTier, Provider
 from ..chat.pricing import Price, Rates
 from ..kit.database import Session
@@ -64,7 +64,7 @@ async def billing_prices(
         .order_by(Model.name != Model.served_as, Model.seq)
         .limit(1)
     )
-    history = (await price_histories(session, [model.uid]))[model.uid] if model else []
+    history = await price_history(session, model.uid) if model else []
     if model is None or price_at(history, now) is None:
         cause = (
             f"{current.model} at {current.base_url} has no list price in the catalog, and no invoice price."

@@ -28,7 +28,7 @@ from .serving import why_not_served
 from .standing import Standing, StandingStatus, standing_of
 from .tables import Arm, Rollout, Stage, Upstream, WindowConversation, WindowTally
 from .tallies import ConversationSums, RequestSums, conversation_sums_of, request_sums_of
-from .upstreams import upstreams_by_agent
+from .upstreams import upstreams_of
 
 STALE_AFTER = timedelta(seconds=10)
 # Some conversation has always just ended, so the critical gate waits only for one that has been left this long.
@@ -124,7 +124,7 @@ async def get_rollout(session: Session, agent: Agent) -> Rollout:
 async def status_of(
     session: Session, runtime: Runtime, agent: Agent, rollout: Rollout, now: datetime
 ) -> Status:
-    upstreams = (await upstreams_by_agent(session, [agent.uid]))[agent.uid]
+    upstreams = await upstreams_of(session, agent.uid)
     tally = await session.get(WindowTally, tally_key(rollout))
     stale, open_calls = await staleness(runtime, rollout, tally, now)
     window = Window(

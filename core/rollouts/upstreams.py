@@ -90,6 +90,10 @@ async def upstreams_by_agent(session: Session, agent_uids: Sequence[str]) -> dic
     return found
 
 
+async def upstreams_of(session: Session, agent_uid: str) -> dict[Arm, Upstream]:
+    return (await upstreams_by_agent(session, [agent_uid]))[agent_uid]
+
+
 async def set_upstream(
     session: Session,
     caller: Caller,
@@ -103,7 +107,7 @@ async def set_upstream(
     rollout = await changing_rollout(session, caller, reference, f"set the {NAMES[arm]}", now)
     new = upstream_at(runtime, arm, wanted)
     new.workspace_uid, new.agent_uid = caller.workspace_uid, rollout.agent_uid
-    old = (await upstreams_by_agent(session, [rollout.agent_uid]))[rollout.agent_uid].get(arm)
+    old = (await upstreams_of(session, rollout.agent_uid)).get(arm)
     if old is None or (old.address, old.model) != (new.address, new.model):
         reason = f"The {NAMES[arm]} is now {new.model} at {new.base_url}."
         start_over(session, caller, rollout, ChangeKind.UPSTREAM_CHANGED, reason, now)
@@ -225,7 +229,7 @@ async def check_upstream(
 
 
 async def current_upstream(session: Session, agent_uid: str, arm: Arm) -> Upstream:
-    if upstream := (await upstreams_by_agent(session, [agent_uid]))[agent_uid].get(arm):
+    if upstream := (await upstreams_of(session, agent_uid)).get(arm):
         return upstream
     command = "gateway connect" if arm is Arm.INCUMBENT else "rollout candidate"
     raise Refusal(

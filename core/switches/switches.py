@@ -14,10 +14,10 @@ from ..kit.clock import zoned
 from ..kit.database import Session
 from ..kit.refusals import Refusal, RefusalCode, invalid, not_found
 from ..kit.text import checked_name
-from ..replays.runs import sides_of
+from ..replays.runs import run_sides
 from ..replays.tables import Side
 from ..rollouts.tables import Arm
-from ..rollouts.upstreams import upstreams_by_agent
+from ..rollouts.upstreams import upstreams_of
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
 from ..workspaces.tables import Role
@@ -68,7 +68,7 @@ async def can_switch_live(session: Session, check_uid: str, now: datetime) -> bo
 
 async def _require_switchable(session: Session, history: History, check: Check, now: datetime) -> None:
     agent = history.agent
-    live, candidate = (await sides_of(session, [check.uid]))[check.uid]
+    live, candidate = await run_sides(session, check.uid)
     if agent.kind is not AgentKind.HOSTED or candidate.own_model:
         raise Refusal(
             RefusalCode.CONFLICT,
@@ -117,7 +117,7 @@ async def _require_an_effect(session: Session, history: History, model: str) -> 
             f"{agent.name} has already switched to {model}, in {latest.uid}.",
             "To have its configuration follow, apply the check as a configuration and make that live.",
         )
-    if (await upstreams_by_agent(session, [agent.uid]))[agent.uid].get(Arm.INCUMBENT):
+    if (await upstreams_of(session, agent.uid)).get(Arm.INCUMBENT):
         raise Refusal(
             RefusalCode.CONFLICT,
             f"The gateway chooses the model of {agent.name}, so another configuration would switch nothing.",

@@ -17,7 +17,7 @@ from ..checks.proposals import (
     propose_side,
     tests_to_replay,
 )
-from ..checks.reports import reports_of
+from ..checks.reports import run_report
 from ..kit.database import Session, new_uid
 from ..kit.paging import Page, Window, page
 from ..kit.refusals import invalid
@@ -103,7 +103,7 @@ async def start_verification(
 
 
 async def _conclude(session: Session, run: Verification, now: datetime) -> None:
-    report = (await reports_of(session, [run.uid]))[run.uid]
+    report = await run_report(session, run.uid)
     run.improvement = conclude([test.pair for test in report.tests]).improvement
     await end_run(session, run, RunStatus.FINISHED, now)
 
