@@ -120,6 +120,12 @@ async def live_configuration(session: Session, agent: Agent) -> Configuration:
     return await session.get_one(Configuration, agent.live_configuration_uid)
 
 
+async def find_live_definition(session: Session, agent: Agent) -> ConfigurationDefinition | None:
+    """None for an external agent that has adopted no configuration yet."""
+    live = await session.get(Configuration, uid) if (uid := agent.live_configuration_uid) else None
+    return definition_of(live) if live else None
+
+
 async def add_configuration(
     session: Session,
     caller: Caller,

@@ -8,7 +8,7 @@ from enum import StrEnum
 from sqlalchemy import select
 from sqlalchemy.orm import aliased
 
-from ..agents.agents import definition_of, live_configuration
+from ..agents.agents import find_live_definition
 from ..agents.tables import Agent
 from ..catalog.models import IN_CATALOG
 from ..catalog.prices import price_at, price_histories
@@ -85,8 +85,10 @@ async def opportunity_of(session: Session, agent: Agent, now: datetime, days: in
         if cost is not None and cost < followed.cost and current != {model.uid}:
             candidates.append(Candidate(model, cost, checks.get(model.uid)))
     candidates.sort(key=lambda candidate: (candidate.cost, candidate.model.name))
-    live = agent.live_configuration_uid and definition_of(await live_configuration(session, agent)).model
-    return Opportunity(spend, candidates, next((c for c in candidates if c.model.name == live), None))
+    live = await find_live_definition(session, agent)
+    return Opportunity(
+        spend, candidates, next((c for c in candidates if live and c.model.name == live.model), None)
+    )
 
 
 async def latest_checks(session: Session, agent: Agent) -> dict[str | None, Check]:

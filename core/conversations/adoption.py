@@ -89,7 +89,8 @@ async def propose_adoption(
     )
 
     prompts = [parts[each.prompt] for each in sample.values() if each.prompt] if latest.prompt else []
-    prompt, values = await asyncio.to_thread(_template, prompts, latest, await _live(session, agent))
+    live = await agents.find_live_definition(session, agent)
+    prompt, values = await asyncio.to_thread(_template, prompts, latest, live)
     for name in request.values:
         if name not in values:
             raise invalid(
@@ -199,12 +200,6 @@ async def _require_definitions(
             f"The agent calls {clip(', '.join(undefined))}, which its traffic does not define.",
             "Save the `tools` of its requests as a JSON list, and adopt with --tools FILE.",
         )
-
-
-async def _live(session: Session, agent: Agent) -> ConfigurationDefinition | None:
-    if agent.live_configuration_uid is None:
-        return None
-    return agents.definition_of(await agents.live_configuration(session, agent))
 
 
 def _template(

@@ -1,16 +1,16 @@
 """Categories, and the drafts and published versions of their graders."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import func, select
 
-from ..agents.agents import definition_of, get_agent
+from ..agents.agents import find_live_definition, get_agent
 from ..agents.declared import Edits, current, current_by_agent, reconcile
-from ..agents.tables import Agent, Configuration
+from ..agents.tables import Agent
 from ..kit.database import Session, new_uid
-from ..kit.definitions import Mistake, Mistakes, parse
+from ..kit.definitions import Mistakes, parse
 from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode
 from ..kit.text import checked_name, tidy
@@ -173,13 +173,9 @@ async def publish_graders(
 async def require_known_tools(
     session: Session, agent: Agent, rule: GraderDefinition | SignalDefinition, what: str
 ) -> None:
-    mistakes: Iterator[Mistake] = iter(())
-    if agent.live_configuration_uid:
-        mistakes = rule.mistakes(
-            definition_of(await session.get_one(Configuration, agent.live_configuration_uid))
-        )
-    if found := list(mistakes):
-        raise Mistakes(what, found)
+    live = await find_live_definition(session, agent)
+    if live and (mistakes := list(rule.mistakes(live))):
+        raise Mistakes(what, mistakes)
 
 
 def require_room_for(number: int, plural: str) -> None:

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from sqlalchemy import select
 
-from ..agents.agents import definition_of, get_agent
+from ..agents.agents import definition_of, find_live_definition, get_agent
 from ..agents.tables import Agent, Configuration
 from ..catalog.models import IN_CATALOG
 from ..catalog.prices import price_at, price_histories
@@ -116,8 +116,8 @@ async def candidates_for(session: Session, shutdown: Shutdown, now: datetime) ->
     """Those that passed a check come first, then the same provider's, then the cheapest."""
     announced = await announced_shutdowns(session)
     verdicts = {uid: check.verdict for uid, check in (await latest_checks(session, shutdown.agent)).items()}
-    live = await session.get(Configuration, shutdown.agent.live_configuration_uid or "")
-    taken = {*announced, live and definition_of(live).model}
+    live = await find_live_definition(session, shutdown.agent)
+    taken = {*announced, live and live.model}
     lasting = [
         model
         for model in await session.scalars(select(Model).where(IN_CATALOG))

@@ -8,8 +8,8 @@ from decimal import Decimal
 from redis import RedisError
 from sqlalchemy import func, select
 
-from ..agents.agents import definition_of
-from ..agents.tables import Agent, Configuration
+from ..agents.agents import find_live_definition
+from ..agents.tables import Agent
 from ..catalog.reported import catalog_models
 from ..kit.database import Session
 from ..kit.refusals import Refusal, RefusalCode
@@ -234,9 +234,10 @@ def _warnings(window: Window, begun: dict[Arm, int]) -> Iterator[str]:
 
 
 async def _mismatch(session: Session, agent: Agent, upstreams: dict[Arm, Upstream]) -> list[str]:
-    if not (agent.live_configuration_uid and (current := upstreams.get(Arm.INCUMBENT))):
+    current = upstreams.get(Arm.INCUMBENT)
+    if not (current and (definition := await find_live_definition(session, agent))):
         return []
-    live = definition_of(await session.get_one(Configuration, agent.live_configuration_uid)).model
+    live = definition.model
     if live is None or live == current.model:
         return []
     known = await catalog_models(session, [live, current.model])

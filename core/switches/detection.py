@@ -8,8 +8,8 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from ..agents.agents import definition_of
-from ..agents.tables import Agent, Configuration
+from ..agents.agents import find_live_definition
+from ..agents.tables import Agent
 from ..conversations.spend import MAX_DAYS, spend_of
 from ..conversations.values import MAIN_STEP
 from ..kit.database import Session, new_uid
@@ -88,9 +88,9 @@ async def _follow_live(session: Session, history: History, now: datetime) -> Non
     """Applying an agent file with the old model undoes Switch live as surely as reverting does."""
     going = [each for each in history.switches if each.to_configuration_uid and history.end_of(each) is None]
     if going:
-        live = await session.get(Configuration, history.agent.live_configuration_uid or "")
+        live = await find_live_definition(session, history.agent)
         for switch in going:
-            if live is None or definition_of(live).model != switch.to_model:
+            if live is None or live.model != switch.to_model:
                 switch.ended_at = now
 
 

@@ -10,9 +10,9 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
-from ..agents.agents import definition_of
+from ..agents.agents import find_live_definition
 from ..agents.jobs import lock_job
-from ..agents.tables import Agent, Configuration
+from ..agents.tables import Agent
 from ..agents.templates import placeholders
 from ..conversations.browsing import snapshot_parts
 from ..conversations.intake import redactor_of
@@ -71,8 +71,7 @@ async def _unfinished(session: Session, agent_uid: str, uid: str) -> Dataset | N
 async def _recipe(session: Session, runtime: Runtime, dataset: Dataset) -> Recipe:
     agent, live = await session.get_one(Agent, dataset.agent_uid), Setup(None, None)
     redactor = await redactor_of(session, runtime, agent)
-    if agent.live_configuration_uid:
-        definition = definition_of(await session.get_one(Configuration, agent.live_configuration_uid))
+    if definition := await find_live_definition(session, agent):
         # What a template's values were is not known, and others would be at odds with the answers.
         prompt = None if placeholders(definition.prompt or "") else definition.prompt
         live = redacted(
