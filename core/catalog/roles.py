@@ -4,12 +4,14 @@ from datetime import datetime
 
 from sqlalchemy import delete, select
 
+from ..chat.pricing import Price
 from ..kit.database import Session, lock
 from ..kit.refusals import Refusal, RefusalCode
+from ..kit.runtime import Runtime
 from ..kit.settings import Settings
 from ..workspaces import audit
 from ..workspaces.callers import Caller
-from .models import find_model, get_model
+from .models import endpoint_of, find_model, get_model
 from .tables import Model, ModelRole, RoleAssignment
 
 
@@ -34,6 +36,14 @@ async def model_for(session: Session, settings: Settings, role: ModelRole, neede
         "The operator chooses a catalog model with `duetmachines models roles --judge NAME`, "
         "or by setting DUET_JUDGE_MODEL where the server runs.",
     )
+
+
+async def usable_judge(
+    session: Session, runtime: Runtime, needed_by: str, now: datetime
+) -> tuple[Model, Price | None]:
+    """With its list price. It also refuses if the judge's provider is off, so call it before reserving."""
+    judge = await model_for(session, runtime.settings, ModelRole.JUDGE, needed_by)
+    return judge, (await endpoint_of(session, judge.uid, runtime.sealer, now)).price
 
 
 async def assign_role(

@@ -10,9 +10,8 @@ from sqlalchemy import ColumnElement, exists, func, or_, select, update
 
 from ..agents.agents import get_agent
 from ..agents.tables import Agent
-from ..catalog.models import endpoint_of
-from ..catalog.roles import model_for
-from ..catalog.tables import Model, ModelRole
+from ..catalog.roles import usable_judge
+from ..catalog.tables import Model
 from ..conversations.endings import UNGRADED, UNJUDGED, ended, has_any_ended
 from ..conversations.rows import lock_traffic
 from ..conversations.tables import Conversation
@@ -92,8 +91,7 @@ async def wake_due(runtime: Runtime) -> None:
 
 async def _judge(session: Session, runtime: Runtime, now: datetime) -> Model | Refusal:
     try:
-        model = await model_for(session, runtime.settings, ModelRole.JUDGE, "Judging")
-        await endpoint_of(session, model.uid, runtime.sealer, now)
+        model, _ = await usable_judge(session, runtime, "Judging", now)
     except Refusal as refusal:
         return refusal
     return model
@@ -160,8 +158,7 @@ async def propose_history(
     if most is not None and most < 0:
         raise invalid(f"{most} is not a number of conversations.", "Give 0 or more.")
     agent = await get_agent(session, caller, reference)
-    judge = await model_for(session, runtime.settings, ModelRole.JUDGE, "Judging")
-    price = (await endpoint_of(session, judge.uid, runtime.sealer, now)).price
+    judge, price = await usable_judge(session, runtime, "Judging", now)
     calls = 1 + sum(len(rule.questions) for rule in (await in_force(session, agent.uid)).rules)
     estimated = await estimate(session, agent, newest(agent, most, *HISTORY, ended(agent, now)), calls, price)
     balance = await ledger.balance(session, agent.workspace_uid, Allowance.JUDGED, now)
@@ -172,6 +169,7 @@ async def judge_history(
     session: Session, caller: Caller, runtime: Runtime, reference: str, most: int, now: datetime
 ) -> Agent:
     """Queue the newest `most` of it. Asking for a number means that no more is judged than was seen in the preview."""
+    # Proposing none meets the same refusals, and spares estimating the cost again.
     agent = (await propose_history(session, caller, runtime, reference, min(most, 0), now)).agent
     # A row that is locked is being rewritten, which decides afresh whether it is history.
     chosen = newest(agent, most, *HISTORY, ended(agent, now)).with_for_update(

@@ -14,9 +14,8 @@ from ..agents.definitions import ConfigurationDefinition
 from ..agents.jobs import lock_job
 from ..agents.tables import Agent, Configuration
 from ..agents.templates import placeholders, render
-from ..catalog.models import endpoint_of
-from ..catalog.roles import model_for
-from ..catalog.tables import Model, ModelRole
+from ..catalog.roles import usable_judge
+from ..catalog.tables import Model
 from ..chat.client import ChatClient
 from ..chat.failures import CallFailed
 from ..checks.preflight import require_ready
@@ -126,8 +125,7 @@ async def propose_stress(
         raise invalid(
             "The prompt has a placeholder with no default.", "Give it one under `values` in the agent file."
         )
-    judge = await model_for(session, runtime.settings, ModelRole.JUDGE, "A stress test")
-    await endpoint_of(session, judge.uid, runtime.sealer, now)
+    judge, _ = await usable_judge(session, runtime, "A stress test", now)
     job = f"Stress testing {agent.name} with {count(scenarios, 'scenario')}"
     proposal = await propose(session, runtime, job, agent, [side], [], most_repeats=TRIES_A_SCENARIO, now=now)
     return StressProposal(replace(proposal, reserves=TRIES_A_SCENARIO * scenarios), scenarios, judge)

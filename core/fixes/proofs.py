@@ -8,9 +8,9 @@ from sqlalchemy import select
 
 from ..agents import agents
 from ..agents.tables import Agent, AgentKind, Configuration
-from ..catalog.models import endpoint_of, get_model
-from ..catalog.roles import model_for
-from ..catalog.tables import Model, ModelRole
+from ..catalog.models import get_model
+from ..catalog.roles import usable_judge
+from ..catalog.tables import Model
 from ..checks.checks import propose_check_of
 from ..checks.offers import tests_to_mend
 from ..checks.preflight import require_ready
@@ -127,9 +127,7 @@ async def _targeting(
 
 
 async def _patcher(session: Session, runtime: Runtime, now: datetime) -> Model:
-    judge = await model_for(session, runtime.settings, ModelRole.JUDGE, "Writing a patch")
-    # Refuses if its provider is off.
-    await endpoint_of(session, judge.uid, runtime.sealer, now)
+    judge, _ = await usable_judge(session, runtime, "Writing a patch", now)
     return judge
 
 

@@ -7,9 +7,8 @@ from datetime import datetime
 from sqlalchemy import Boolean, ColumnElement, Select, cast, func, insert, literal, null, select
 
 from ..agents.tables import Agent
-from ..catalog.models import endpoint_of
-from ..catalog.roles import model_for
-from ..catalog.tables import Model, ModelRole
+from ..catalog.roles import usable_judge
+from ..catalog.tables import Model
 from ..conversations.endings import ended
 from ..conversations.tables import Conversation
 from ..kit import outbox
@@ -78,10 +77,7 @@ async def propose_grading(
         )
     judge = price = None
     if rule.questions:
-        judge = await model_for(
-            session, runtime.settings, ModelRole.JUDGE, f"{name_of(rule)} is judged, so it"
-        )
-        price = (await endpoint_of(session, judge.uid, runtime.sealer, now)).price
+        judge, price = await usable_judge(session, runtime, f"{name_of(rule)} is judged, so it", now)
     chosen = _chosen(purpose, agent, rule, most or MOST[purpose], now)
     estimated = await estimate(session, agent, chosen, len(rule.questions), price)
     if not estimated.conversations and purpose is GradingPurpose.ALIGNMENT:
