@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 from sqlalchemy import select
 
 from ..kit.database import Session, new_uid
+from ..kit.refusals import invalid, suggestion
+from ..kit.text import tidy
 from ..workspaces.callers import Caller
 from .definitions import OutcomeDefinition
 from .tables import Agent, Declared, Outcome
@@ -91,6 +93,22 @@ def same(stored: Any, wanted: Any) -> bool:
     if isinstance(stored, list) and isinstance(wanted, list):
         return len(stored) == len(wanted) and all(map(same, stored, wanted))
     return bool(stored == wanted) and isinstance(stored, bool) == isinstance(wanted, bool)
+
+
+async def declared_outcomes(session: Session, agent_uid: str) -> Sequence[Outcome]:
+    declared = select(Outcome).where(Outcome.agent_uid == agent_uid, Outcome.retired_at.is_(None))
+    return (await session.scalars(declared)).all()
+
+
+async def declared_name(session: Session, agent: Agent, outcome: str) -> str:
+    """The outcome's name as the agent has it. It refuses one that is not declared."""
+    name, declared = tidy(outcome), [each.name for each in await declared_outcomes(session, agent.uid)]
+    if name not in declared:
+        raise invalid(
+            f"{agent.name} declares no outcome {name[:200]!r}.{suggestion(name, declared)}",
+            "Declare it with `duetmachines outcomes declare`, or under `outcomes` in the agent file.",
+        )
+    return name
 
 
 def outcome_definition(outcome: Outcome) -> OutcomeDefinition:

@@ -9,12 +9,12 @@ from decimal import Decimal
 from sqlalchemy import delete, select
 
 from ..agents.agents import get_agent
-from ..agents.declared import current
-from ..agents.tables import Agent, Outcome
+from ..agents.declared import declared_name
+from ..agents.tables import Agent
 from ..kit import outbox
 from ..kit.database import Session, new_uid
 from ..kit.reading import Unreadable
-from ..kit.refusals import invalid, suggestion
+from ..kit.refusals import invalid
 from ..kit.text import checked_name, tidy
 from ..workspaces import audit
 from ..workspaces.callers import Caller
@@ -109,12 +109,7 @@ async def map_outcome(
     outcome = tidy(outcome)
     await session.execute(delete(OutcomeMapping).filter_by(agent_uid=agent.uid, outcome=outcome))
     if rule:
-        declared = [each.name for each in await current(session, caller, agent, Outcome)]
-        if outcome not in declared:
-            raise invalid(
-                f"{agent.name} declares no outcome {outcome[:200]!r}.{suggestion(outcome, declared)}",
-                "Declare it with `duetmachines outcomes declare`, or under `outcomes` in the agent file.",
-            )
+        await declared_name(session, agent, outcome)
         bounded = rule.at_least is not None or rule.at_most is not None
         if bool(rule.equals) + bounded + rule.as_amount > 1 or len(rule.equals) > MAX_EQUALS:
             raise invalid(

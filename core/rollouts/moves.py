@@ -7,14 +7,14 @@ from decimal import Decimal
 from typing import Any
 
 from ..agents.agents import get_agent
-from ..agents.declared import current
-from ..agents.tables import Agent, Outcome
+from ..agents.declared import declared_name
+from ..agents.tables import Agent
 from ..alerts.alerts import raise_alert
 from ..alerts.tables import AlertKind
 from ..kit.database import Session
-from ..kit.refusals import Problem, Refusal, RefusalCode, invalid, suggestion
+from ..kit.refusals import Problem, Refusal, RefusalCode, invalid
 from ..kit.runtime import Runtime
-from ..kit.text import clip, tidy
+from ..kit.text import clip
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
@@ -188,7 +188,8 @@ async def set_rollout(
     rollout = await changing_rollout(session, caller, reference, "change a rollout's settings", now)
     for name, value in changes.items():
         if name == "outcome":
-            rollout.outcome = value if value is None else await _declared(session, caller, rollout, value)
+            agent = await session.get_one(Agent, rollout.agent_uid)
+            rollout.outcome = None if value is None else await declared_name(session, agent, value)
             continue
         what, least, most, optional = SETTINGS[name]
         if not (optional if value is None else Decimal(value).is_finite() and least <= value <= most):
@@ -204,14 +205,3 @@ async def set_rollout(
         }
         audit.record(session, caller, "rollout.set", rollout.agent_uid, details, now)
     return rollout
-
-
-async def _declared(session: Session, caller: Caller, rollout: Rollout, name: str) -> str:
-    agent = await session.get_one(Agent, rollout.agent_uid)
-    declared = [each.name for each in await current(session, caller, agent, Outcome)]
-    if tidy(name) not in declared:
-        raise invalid(
-            f"{agent.name} declares no outcome {name[:200]!r}.{suggestion(name, declared)}",
-            "Declare it with `duetmachines outcomes declare`.",
-        )
-    return tidy(name)

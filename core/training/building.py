@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, func, select, tuple_
 from sqlalchemy.dialects.postgresql import insert
 
 from ..agents.agents import find_live_definition
+from ..agents.declared import declared_outcomes
 from ..agents.jobs import lock_job
 from ..agents.tables import Agent
 from ..agents.templates import placeholders
@@ -28,7 +29,6 @@ from ..replays import tests as stored_tests
 from ..replays.tables import RunStatus, Test
 from ..switches.names import read_names
 from .batches import Batch, Recipe, omitted, redacted
-from .cautions import declared_outcomes
 from .datasets import end_dataset, lock_datasets, selection_of
 from .examples import Example, LeftOut, Reader, Setup
 from .likeness import asked_by, asked_in, fingerprint_of

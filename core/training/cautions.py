@@ -1,11 +1,7 @@
 """What someone should know of a dataset before they train on it or export it."""
 
-from collections.abc import Sequence
-
 import msgspec
-from sqlalchemy import select
 
-from ..agents.tables import Outcome
 from ..conversations.privacy import privacy_of
 from ..kit.database import Session
 from ..kit.text import count
@@ -24,11 +20,6 @@ class Seen(msgspec.Struct):
 
 def seen_in(dataset: Dataset) -> Seen:
     return msgspec.convert(dataset.seen, Seen)
-
-
-async def declared_outcomes(session: Session, agent_uid: str) -> Sequence[Outcome]:
-    declared = select(Outcome).where(Outcome.agent_uid == agent_uid, Outcome.retired_at.is_(None))
-    return (await session.scalars(declared)).all()
 
 
 async def cautions_of(session: Session, dataset: Dataset) -> list[str]:

@@ -6,6 +6,7 @@ from datetime import datetime
 import msgspec
 from sqlalchemy import ColumnElement, case, exists, false, func, or_, select
 
+from ..agents.declared import declared_outcomes
 from ..agents.tables import Agent, Polarity
 from ..conversations.endings import ended
 from ..conversations.tables import Conversation
@@ -18,7 +19,6 @@ from ..kit.database import Session
 from ..kit.refusals import invalid
 from ..kit.text import checked_name, tidy
 from ..replays.tables import Test
-from .cautions import declared_outcomes
 from .tables import Omission, Split
 
 DEFAULT_VALIDATION_PERCENT = 10
