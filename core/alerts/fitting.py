@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from ..kit.text import shorten
 from .protocols import DeliveryFailed, Notice
-from .wording import MAX_FACT_VALUE, MAX_TEXT, shorten
+from .wording import MAX_FACT_VALUE, MAX_TEXT
 
 
 def fitted_json(notice: Notice, shape: Callable[[Notice], Any], max_bytes: int) -> bytes:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from itertools import islice
 
-from ..kit.text import clip, storable
+from ..kit.text import clip, shorten, storable
 
 MAX_TITLE = 200
 MAX_TEXT = 4000
@@ -14,10 +14,6 @@ MAX_FACT_VALUE = 500
 
 # Control characters other than tab and newline, and those that reverse the direction of what follows them.
 UNSHOWABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def shorten(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def plain_title(title: str) -> str:

@@ -16,9 +16,9 @@ from ..agents.templates import render
 from ..kit.clock import EPOCH, MICROSECOND
 from ..kit.database import Session, among, sqlstate_of
 from ..kit.paging import Page, Window, not_a_cursor
-from ..kit.refusals import Refusal, RefusalCode, invalid, not_found
+from ..kit.refusals import Refusal, RefusalCode, not_found
 from ..kit.runtime import Runtime
-from ..kit.text import storable
+from ..kit.text import require_length, storable
 from ..workspaces.callers import Caller
 from .endings import ended
 from .intake import redactor_of
@@ -156,8 +156,7 @@ def _conditions(agent: Agent, wanted: Filter, now: datetime) -> list[ColumnEleme
 
 
 def _mentions(words: str) -> ColumnElement[bool]:
-    if len(words) > MAX_SEARCH_LENGTH:
-        raise invalid(f"A search has at most {MAX_SEARCH_LENGTH} characters.", "Shorten it.")
+    require_length(words, MAX_SEARCH_LENGTH, "A search")
 
     def has(haystack: Any, needle: str) -> ColumnElement[bool]:
         return func.strpos(func.lower(haystack), func.lower(cast(needle, Text))) > 0

@@ -12,6 +12,7 @@ from ..conversations.tables import Conversation
 from ..kit.database import Session, lock, new_uid
 from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode, invalid
+from ..kit.text import require_length
 from ..replays.tables import Test
 from ..workspaces import audit
 from ..workspaces.callers import Caller, owned
@@ -178,8 +179,7 @@ async def set_status(
     session: Session, caller: Caller, uid: str, status: FindingStatus, reason: str | None, now: datetime
 ) -> Finding:
     """Reopening a merged finding takes it out again, with the issues and tests that it brought."""
-    if len(reason or "") > MAX_REASON_LENGTH:
-        raise invalid(f"A reason has at most {MAX_REASON_LENGTH:,} characters.", "Shorten it.")
+    require_length(reason, MAX_REASON_LENGTH, "A reason")
     (finding,) = await _locked(session, caller, uid)
     if status is not FindingStatus.OPEN:
         require_unmerged(finding)

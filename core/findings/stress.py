@@ -26,7 +26,7 @@ from ..graders.rulings import Words
 from ..kit.database import Session, new_uid
 from ..kit.refusals import invalid
 from ..kit.runtime import Runtime
-from ..kit.text import clip, count
+from ..kit.text import clip, count, require_length
 from ..replays.definitions import TestDefinition
 from ..replays.engine import Helpers, Played, replay
 from ..replays.prompts import as_data, request
@@ -107,8 +107,7 @@ async def propose_stress(
 ) -> StressProposal:
     if not 1 <= scenarios <= MAX_SCENARIOS:
         raise invalid(f"A stress test cannot have {scenarios:,} scenarios.", f"Ask for 1 to {MAX_SCENARIOS}.")
-    if len(focus or "") > MAX_FOCUS_LENGTH:
-        raise invalid(f"A focus has at most {MAX_FOCUS_LENGTH:,} characters.", "Shorten it.")
+    require_length(focus, MAX_FOCUS_LENGTH, "A focus")
     agent = await agents.get_agent(session, caller, reference)
     configuration = await (
         agents.get_configuration(session, caller, agent, configuration_uid)

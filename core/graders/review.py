@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, ScalarSelect, delete, exists, func, select
 from ..agents.declared import current_by_agent
 from ..conversations.tables import Conversation
 from ..kit.database import Session
-from ..kit.refusals import Refusal, RefusalCode, invalid
-from ..kit.text import tidy
+from ..kit.refusals import Refusal, RefusalCode
+from ..kit.text import require_length, tidy
 from ..workspaces.callers import Caller, owned
 from .published import no_such
 from .tables import OVERALL, Category, Label
@@ -30,8 +30,7 @@ async def set_label(
     now: datetime,
 ) -> Conversation:
     """Without a category, it is about the whole conversation. None for `passed` takes the label back."""
-    if len(note or "") > MAX_NOTE_LENGTH:
-        raise invalid(f"A note has at most {MAX_NOTE_LENGTH:,} characters.", "Shorten it.")
+    require_length(note, MAX_NOTE_LENGTH, "A note")
     conversation = await owned(
         session, caller, Conversation, conversation_uid, "conversation", for_update=True
     )

@@ -34,10 +34,18 @@ def checked_name(name: str, of: str) -> str:
     return name
 
 
+def require_length(text: str | None, most: int, named: str) -> None:
+    if len(text or "") > most:
+        raise invalid(f"{named} has at most {most:,} characters.", "Shorten it.")
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 def clip(text: str, length: int = 300) -> str:
     """Outside text, cut down to one line that fits in a reason."""
-    line = " ".join(text[: length * 4].split())
-    return line if len(line) <= length else line[: length - 1] + "…"
+    return shorten(" ".join(text[: length * 4].split()), length)
 
 
 def count(number: int, noun: str) -> str:

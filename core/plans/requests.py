@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 from ..kit.database import Session, new_uid
 from ..kit.paging import Page, Window, page
 from ..kit.refusals import Refusal, RefusalCode, invalid
-from ..kit.text import checked_name
+from ..kit.text import checked_name, require_length
 from ..workspaces import audit
 from ..workspaces.callers import Caller
 from ..workspaces.tables import Role
@@ -35,8 +35,7 @@ async def request_plan(session: Session, caller: Caller, wishes: Wishes, now: da
     note, model = (wishes.note or "").strip(), wishes.invoice_price_for
     if not (wishes.limits or wishes.inference_billing or model is not None or note):
         raise invalid("The request asks for nothing.", "See `duetmachines plans request --help`.")
-    if len(note) > MAX_NOTE_LENGTH:
-        raise invalid(f"The note is longer than {MAX_NOTE_LENGTH:,} characters.", "Shorten it.")
+    require_length(note, MAX_NOTE_LENGTH, "A note")
     request = PlanRequest(
         uid=new_uid("prq"),
         created_at=now,
