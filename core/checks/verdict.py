@@ -53,6 +53,11 @@ class Tally:
     def proportion(self) -> Proportion:
         return Proportion(self.passed, self.reached)
 
+    @property
+    def passing(self) -> Proportion:
+        """Here missing the point is not passing, or a patch or a training could improve by steering round it."""
+        return Proportion(self.passed, self.played_out)
+
 
 @dataclass(frozen=True)
 class Pair:

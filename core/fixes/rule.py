@@ -7,7 +7,7 @@ from enum import Enum, StrEnum, auto
 from fractions import Fraction
 
 from ..checks.verdict import FEWEST_TO_COMPARE, Tally
-from ..stats.fisher import SIGNIFICANCE, Proportion, p_lower
+from ..stats.fisher import SIGNIFICANCE, p_lower
 
 TARGET_REPLAYS = 10
 OTHER_REPLAYS = 5
@@ -51,11 +51,6 @@ def most_replays(targeted: int, others: int) -> int:
     return (1 + MAX_PATCHES) * (TARGET_REPLAYS * targeted + OTHER_REPLAYS * others)
 
 
-def _passing(tally: Tally) -> Proportion:
-    """Missing the point is not passing. Otherwise a patch could mend a test by steering round it."""
-    return Proportion(tally.passed, tally.played_out)
-
-
 @dataclass(frozen=True)
 class Change:
     """One test without a patch and with it."""
@@ -69,7 +64,7 @@ class Change:
         """Fisher's one-sided p: for a target passing more often, and for any other test passing less often."""
         if self.before.broke or self.after.broke:
             return None
-        before, after = _passing(self.before), _passing(self.after)
+        before, after = self.before.passing, self.after.passing
         return p_lower(before, than=after) if self.is_target else p_lower(after, than=before)
 
     @property
@@ -94,7 +89,7 @@ class Change:
 
     @property
     def _fall(self) -> Fraction:
-        return _passing(self.before).rate - _passing(self.after).rate
+        return self.before.passing.rate - self.after.passing.rate
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """95% intervals for rates, means and percentiles."""
 
+from bisect import bisect_right
 from dataclasses import dataclass
 from math import hypot, sqrt
 
@@ -69,13 +70,7 @@ def percentile_ranks(count: int, fraction: float) -> tuple[int | None, int | Non
 
     def first_to_reach(chance: float) -> int:
         """The least k for which at most k values lie below the percentile with more than this chance."""
-        low, high = 0, count
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (
-                (low, middle) if special.bdtr(middle, count, fraction) > chance else (middle + 1, high)
-            )
-        return low
+        return bisect_right(range(count), chance, key=lambda k: special.bdtr(k, count, fraction))
 
     upper = first_to_reach(1 - TAIL) + 1
     return first_to_reach(TAIL) or None, upper if upper <= count else None

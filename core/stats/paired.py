@@ -25,10 +25,6 @@ class Scores(NamedTuple):
     ties: float = 0
     wins: float = 0
 
-    @property
-    def mirrored(self) -> "Scores":
-        return Scores(self.wins, self.ties, self.losses)
-
     def plus(self, other: "Scores", times: float = 1) -> "Scores":
         return Scores(
             self.losses + times * other.losses, self.ties + times * other.ties, self.wins + times * other.wins

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ..checks.verdict import Pair, Tally, TestOutcome
+from ..checks.verdict import Pair, TestOutcome
 from ..kit.text import count
-from ..stats.fisher import SIGNIFICANCE, Proportion, p_lower_overall
+from ..stats.fisher import SIGNIFICANCE, p_lower_overall
 
 # A p that is exactly the threshold is not below it, whichever way it was rounded.
 THRESHOLD = float(SIGNIFICANCE) - 1e-9
@@ -27,11 +27,6 @@ class Conclusion:
     reasons: list[str]
 
 
-def _passing(tally: Tally) -> Proportion:
-    """Missing the point is not passing, or a model could improve by never getting there."""
-    return Proportion(tally.passed, tally.played_out)
-
-
 def conclude(pairs: Sequence[Pair]) -> Conclusion:
     """Each pair has the base model in live's place."""
     if broke := sum(pair.live.broke + pair.candidate.broke for pair in pairs):
@@ -40,7 +35,7 @@ def conclude(pairs: Sequence[Pair]) -> Conclusion:
     if not any(pair.live.reached or pair.candidate.reached for pair in pairs):
         return Conclusion(Improvement.INCONCLUSIVE, None, ["Neither model reached the point of any test."])
 
-    base, trained = [_passing(pair.live) for pair in pairs], [_passing(pair.candidate) for pair in pairs]
+    base, trained = [pair.live.passing for pair in pairs], [pair.candidate.passing for pair in pairs]
     before, after = (sum(each.successes for each in side) for side in (base, trained))
     p = p_lower_overall(base, than=trained) if after >= before else p_lower_overall(trained, than=base)
     improvement, reading = (
