@@ -35,8 +35,8 @@ from ..core.releases.alerts import announce_shutdowns
 from ..core.releases.checking import ReleaseCheckDue, check_release, pass_over, queue_release_checks
 from ..core.replays.runner import play_run
 from ..core.replays.runs import RunStarted, fail_run
+from ..core.rollouts.forgetting import drop_old_text
 from ..core.rollouts.recounting import drop_old_tallies
-from ..core.rollouts.requests import drop_old_text
 from ..core.training.building import build_dataset, fail_dataset
 from ..core.training.datasets import DatasetRequested
 from ..core.training.forgetting import drop_old_examples

@@ -19,8 +19,8 @@ from ..kit.database import Session
 from ..plans import ledger
 from ..replays.runs import end_run
 from ..replays.tables import Run, RunStatus
+from ..rollouts.forgetting import drop_text_of
 from ..rollouts.recounting import recount_soon
-from ..rollouts.requests import drop_text_of
 from ..rollouts.rollouts import lock_rollout
 from ..training.datasets import lock_datasets
 from ..training.forgetting import forget_examples_of
