@@ -5,10 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete
-
 from ..agents.tables import Agent
-from ..kit.database import Session, among
+from ..kit.database import Session
 from ..kit.runtime import Runtime
 from .detection import FindMemory
 from .privacy import privacy_of
@@ -16,8 +14,8 @@ from .redaction import Redactor
 from .redaction_key import placeholders_of
 from .rows import Rows
 from .state import Merger, State, reporter_of_traces
-from .tables import Tombstone
-from .trace_rows import Reworked, add_fragments, deletions_of, erase, tombstone_of
+from .tombstones import deletions_of, revive
+from .trace_rows import Reworked, add_fragments, erase
 from .validation import checked
 from .values import Fragment, Item, Record, Rejected
 
@@ -108,8 +106,7 @@ async def _merge(
 
     absent = ids - rows.states.keys()
     if revives:
-        buried = (Tombstone.agent_uid == agent_uid, among(Tombstone.digest, list(map(tombstone_of, absent))))
-        await session.execute(delete(Tombstone).where(*buried))
+        await revive(session, agent_uid, absent)
     elif deleted := await deletions_of(session, agent_uid, absent):
         await erase(session, agent_uid, deleted, now, keep_figures=False)
         news = [(reporter, record) for reporter, record in news if record.id not in deleted]

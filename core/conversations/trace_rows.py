@@ -1,7 +1,6 @@
 """Stored traces: adding fragments to them, and erasing a conversation's part of them."""
 
 import asyncio
-import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,8 @@ from sqlalchemy.dialects.postgresql import insert
 
 from ..kit.database import Session, among
 from .assembly import assemble
-from .tables import Tombstone, Trace
+from .tables import Trace
+from .tombstones import bury
 from .traces import Pieces, Share, add_piece, shares_of
 from .values import Fragment, Kind, Record, Rejected
 
@@ -155,26 +155,6 @@ async def erase(
                 piece.conversation, piece.kind = None, piece.kind if piece.kind is Kind.IGNORED else None
         kept.append(trace.work_out())
     await _write(session, agent_uid, kept, now)
-
-
-def tombstone_of(conversation_id: str) -> str:
-    return hashlib.sha256(conversation_id.encode()).hexdigest()[:32]
-
-
-async def bury(session: Session, agent_uid: str, conversation_id: str, now: datetime) -> None:
-    tombstone = insert(Tombstone).values(
-        agent_uid=agent_uid, digest=tombstone_of(conversation_id), deleted_at=now
-    )
-    await session.execute(
-        tombstone.on_conflict_do_update(index_elements=["agent_uid", "digest"], set_={"deleted_at": now})
-    )
-
-
-async def deletions_of(session: Session, agent_uid: str, ids: Iterable[str]) -> dict[str, datetime]:
-    """When each of these conversations that has been deleted was."""
-    digests = {tombstone_of(each): each for each in ids}
-    buried = select(Tombstone).where(Tombstone.agent_uid == agent_uid, among(Tombstone.digest, digests))
-    return {digests[tombstone.digest]: tombstone.deleted_at for tombstone in await session.scalars(buried)}
 
 
 def _sharing(agent_uid: str, ids: Collection[str]) -> ColumnElement[bool]:

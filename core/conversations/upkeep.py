@@ -15,7 +15,8 @@ from ..workspaces.tables import Role
 from .privacy import SweepDue, retention_by_agent
 from .rows import Rows
 from .tables import Conversation, Trace
-from .trace_rows import bury, erase
+from .tombstones import bury
+from .trace_rows import erase
 
 BATCH = 500
 # How long a trace with no model call in it waits for one.

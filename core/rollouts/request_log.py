@@ -20,7 +20,7 @@ from ..conversations.intake import redactor_of
 from ..conversations.redaction import Labelled, Redactor
 from ..conversations.rows import Rows
 from ..conversations.state import Merger, State
-from ..conversations.trace_rows import deletions_of
+from ..conversations.tombstones import deletions_of
 from ..conversations.validation import MAX_TURNS
 from ..kit.database import Session, among, copy_rows
 from ..kit.refusals import Refusal
