@@ -70,7 +70,7 @@ def percentile_ranks(count: int, fraction: float) -> tuple[int | None, int | Non
 
     def first_to_reach(chance: float) -> int:
         """The least k for which at most k values lie below the percentile with more than this chance."""
-        return bisect_right(range(count), chance, key=lambda k: special.bdtr(k, count, fraction))
+        return bisect_right(range(count), chance, key=lambda k: float(special.bdtr(k, count, fraction)))
 
     upper = first_to_reach(1 - TAIL) + 1
     return first_to_reach(TAIL) or None, upper if upper <= count else None
