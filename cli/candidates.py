@@ -6,19 +6,20 @@ from typing import Any
 from ..core.kit.text import count
 from . import following
 from .cards import check_card
+from .documents import operation
 from .duetmachines import REFUSAL, VERDICT_EXITS, Client, Failure
 from .options import confirm
 from .output import dollars, remark, show, words
 from .results import read_check
 
-DECLARED = "($agent: String!, $model: String!, $choices: CandidateCheckInput)"
-ARGUMENTS = "(agent: $agent, model: $model, choices: $choices)"
+DECLARED = {"agent": "String!", "model": "String!", "choices": "CandidateCheckInput"}
 HISTORY = f"conversations estimatedCost judge {{ name }} {following.ALLOWANCE}"
-PREVIEW = f"""query{DECLARED} {{ candidateCheckPreview{ARGUMENTS} {{ ... on CandidateCheckPreview {{
-  source mostTests reserves {following.ALLOWANCE} waiting history {{ {HISTORY} }} notes refusal {{ {REFUSAL} }} }}
-  {REFUSAL} }} }}"""
-START = f"""mutation{DECLARED} {{ startCandidateCheck{ARGUMENTS} {{
-  ... on CandidateCheck {{ uid stage }} {REFUSAL} }} }}"""
+PROPOSED = f"""... on CandidateCheckPreview {{ source mostTests reserves {following.ALLOWANCE} waiting
+  history {{ {HISTORY} }} notes refusal {{ {REFUSAL} }} }} {REFUSAL}"""
+PREVIEW = operation("query", "candidateCheckPreview", DECLARED, PROPOSED)
+START = operation(
+    "mutation", "startCandidateCheck", DECLARED, f"... on CandidateCheck {{ uid stage }} {REFUSAL}"
+)
 READ = """query($uid: ID!) { candidateCheck(uid: $uid) {
   uid model stage message offersCoverage agent { name } builds { uid purpose status built } check { uid } } }"""
 

@@ -1,17 +1,15 @@
 """What the commands that start a job share: a preview, and following the job to its end."""
 
-import json
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from websockets.exceptions import WebSocketException
-from websockets.sync.client import connect
-from websockets.typing import Subprotocol
 
 from ..core.kit.text import count
+from .documents import operation, subscribe
 from .duetmachines import (
     CANCEL_SECONDS,
     LIVE_INTERVAL,
@@ -22,7 +20,6 @@ from .duetmachines import (
     describe_interval,
     interrupt_on_signals,
     signals_held,
-    unwrap,
 )
 from .output import remark, show
 from .progress import progress_display
@@ -200,14 +197,12 @@ def run_job(
     With `noted`, the preview's notes are told at the start too, since the report will not have them.
     """
     client = Client.from_environment()
-    header = ", ".join(f"${name}: {written}" for name, written in declared.items())
-    arguments = ", ".join(f"{name}: ${name}" for name in declared)
-    proposed = client.ask(f"query({header}) {{ {fields[0]}({arguments}) {{ {PREVIEW} }} }}", variables)
+    proposed = client.ask(operation("query", fields[0], declared, PREVIEW), variables)
     plan = describe_preview(proposed, noun)
     if preview:
         show(proposed, plan, *proposed["notes"])
         return 0
-    document = f"mutation({header}) {{ {fields[1]}({arguments}) {{ {KINDS[kind].started} {REFUSAL} }} }}"
+    document = operation("mutation", fields[1], declared, f"{KINDS[kind].started} {REFUSAL}")
     if noted:
         plan = "\n".join([plan, *proposed["notes"]])
     started = start(client, kind, document, variables, plan, wait)
@@ -238,25 +233,3 @@ def require_finished(run: dict[str, Any], kind: str) -> None:
         raise Failure("CANCELLED", f"{named} was cancelled{used}.", "Start another when you want a result.")
     if run["status"] == "FAILED":
         raise Failure("FAILED", f"{named} could not be done. {run['error']}", "Start another.")
-
-
-def subscribe(client: Client, document: str, variables: dict[str, Any]) -> Iterator[Any]:
-    with connect(
-        f"ws{client.url.removeprefix('http')}/graphql",
-        subprotocols=[Subprotocol("graphql-transport-ws")],
-        proxy=None if client.is_local else True,
-    ) as socket:
-        socket.send(
-            json.dumps({"type": "connection_init", "payload": {"authorization": f"Bearer {client.api_key}"}})
-        )
-        for message in map(json.loads, socket):
-            match message["type"]:
-                case "connection_ack":
-                    payload = {"query": document, "variables": variables}
-                    socket.send(json.dumps({"type": "subscribe", "id": "1", "payload": payload}))
-                case "next":
-                    yield unwrap(message["payload"])
-                case "error":
-                    unwrap({"errors": message["payload"]})
-                case "complete":
-                    return

@@ -4,17 +4,15 @@ import click
 
 from .. import following
 from ..cards import comparison_card
+from ..documents import operation
 from ..duetmachines import REFUSAL, Client
 from ..options import agent_option, json_option, latest_option, preview_option, wait_option
 from ..output import moment, show, table, words
 from ..results import read_comparison
 
-DECLARED = "($agent: String!, $configurations: [ID!], $repeats: Int!)"
-ARGUMENTS = "(agent: $agent, configurations: $configurations, repeats: $repeats)"
-PREVIEW = f"query{DECLARED} {{ comparisonPreview{ARGUMENTS} {{ {following.PREVIEW} }} }}"
-START = (
-    f"mutation{DECLARED} {{ startComparison{ARGUMENTS} {{ ... on Comparison {{ uid status }} {REFUSAL} }} }}"
-)
+DECLARED = {"agent": "String!", "configurations": "[ID!]", "repeats": "Int!"}
+PREVIEW = operation("query", "comparisonPreview", DECLARED, following.PREVIEW)
+START = operation("mutation", "startComparison", DECLARED, f"... on Comparison {{ uid status }} {REFUSAL}")
 LIVE = "query($agent: String!) { agent(agent: $agent) { liveConfiguration { uid } } }"
 
 

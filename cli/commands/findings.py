@@ -10,6 +10,7 @@ from ...core.kit.text import count
 from .. import following
 from ..builds import report_build
 from ..candidates import HISTORY, describe_history
+from ..documents import operation
 from ..duetmachines import PAGE_INFO, REFUSAL, Client
 from ..following import run_job
 from ..options import agent_option, confirm, json_option, latest_option, preview_option, wait_option, yes_flag
@@ -53,15 +54,11 @@ def read_judging(client: Client, agent: str) -> Any:
 @json_option
 def history(agent: str, most: int | None, preview: bool, yes: bool) -> None:
     """Judge imported conversations, and those that ended while there was no judge, after showing the cost."""
-    client, declared, arguments = (
-        Client.from_environment(),
-        "$agent: String!, $most: Int",
-        "agent: $agent, most: $most",
+    client, declared = Client.from_environment(), {"agent": "String!", "most": "Int"}
+    document = operation(
+        "query", "historyPreview", declared, f"... on HistoryPreview {{ {HISTORY} }} {REFUSAL}"
     )
-    proposed = client.ask(
-        f"query({declared}) {{ historyPreview({arguments}) {{ ... on HistoryPreview {{ {HISTORY} }} {REFUSAL} }} }}",
-        {"agent": agent, "most": most},
-    )
+    proposed = client.ask(document, {"agent": agent, "most": most})
     if preview or not proposed["conversations"]:
         show(
             proposed,
@@ -70,10 +67,9 @@ def history(agent: str, most: int | None, preview: bool, yes: bool) -> None:
         return
     remark(describe_history(proposed))
     confirm("That will draw on the plan.", yes)
-    found = client.ask(
-        f"mutation({declared}!) {{ judgeHistory({arguments}) {{ ... on Judging {{ {JUDGING} }} {REFUSAL} }} }}",
-        {"agent": agent, "most": proposed["conversations"]},
-    )
+    fields = f"... on Judging {{ {JUDGING} }} {REFUSAL}"
+    document = operation("mutation", "judgeHistory", declared | {"most": "Int!"}, fields)
+    found = client.ask(document, {"agent": agent, "most": proposed["conversations"]})
     show(found, *_describe_judging(found))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ..documents import operation
 from ..duetmachines import REFUSAL, Client
 from ..gradings import COUNTS, grade
 from ..options import (
@@ -152,9 +153,7 @@ def _category(agent: str, name: str, fields: str) -> Any:
 
 
 def _change(field: str, declared: dict[str, str], variables: dict[str, Any], fields: str) -> Any:
-    header = ", ".join(f"${name}: {written}" for name, written in declared.items())
-    arguments = ", ".join(f"{name}: ${name}" for name in declared)
-    document = f"mutation($agent: String!, {header}) {{ {field}(agent: $agent, {arguments}) {{ {fields} {REFUSAL} }} }}"
+    document = operation("mutation", field, {"agent": "String!"} | declared, f"{fields} {REFUSAL}")
     return Client.from_environment().ask(document, variables)
 
 

@@ -10,8 +10,8 @@ import click
 from rich.live import Live
 from websockets.exceptions import WebSocketException
 
+from ..documents import subscribe
 from ..duetmachines import REFUSAL, Client, Failure, interrupt_on_signals
-from ..following import subscribe
 from ..gates import STATUS, describe_place, status_card
 from ..options import NUMBER, F, agent_option, json_option, latest_option
 from ..output import console, dollars, moment, remark, show, table, wants_json, words

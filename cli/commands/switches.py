@@ -8,6 +8,7 @@ from rich.console import RenderableType
 
 from ...core.kit.text import count
 from ..cards import p_value
+from ..documents import operation
 from ..duetmachines import PAGE_INFO, REFUSAL, Client
 from ..options import agent_option, json_option, time_option
 from ..output import moment, show, table, tell, words
@@ -113,9 +114,7 @@ def _finding(rate: dict[str, Any]) -> str:
 
 
 def _change(field: str, declared: dict[str, str], given: dict[str, Any]) -> dict[str, Any]:
-    header = ", ".join(f"${name}: {written}" for name, written in declared.items())
-    arguments = ", ".join(f"{name}: ${name}" for name in declared)
-    document = f"mutation({header}) {{ {field}({arguments}) {{ ... on Switch {{ {SWITCH} }} {REFUSAL} }} }}"
+    document = operation("mutation", field, declared, f"... on Switch {{ {SWITCH} }} {REFUSAL}")
     found: dict[str, Any] = Client.from_environment().ask(document, given)
     show(found, _describe(found))
     return found
