@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import IO, Any
 
 import click
-import httpx
 from rich.console import RenderableType
 
 from ...core.billing import files
 from ...core.kit.money import write_decimal, write_dollars
 from ...core.kit.reading import Unreadable
 from ...core.kit.text import count
-from ..duetmachines import PAGE_INFO, Client, Failure, Unreachable
+from ..downloads import save
+from ..duetmachines import PAGE_INFO, Client, Failure
 from ..options import json_option, workspace_option
 from ..output import cents, moment, percent, show, table, text, words
 from ..upstreams import describe_rates
@@ -24,7 +24,6 @@ BILL = """month since until metered minimum due currentModelsCost saved
   lines { agentUid agent model currentModel planUid percentage price { input cachedInput output origin dated } lateFrom
     answers uncachedInputTokens cachedInputTokens outputTokens currentModelCost exactAmount amount }"""
 STATEMENT = "uid month closedAt sha256 jsonUrl pdfUrl workspace { uid name }"
-DOWNLOAD_SECONDS = 120
 EXIT_NOT_VERIFIED = 1
 
 month_option = click.option("--month", metavar="YYYY-MM", help="A UTC month.")
@@ -88,19 +87,9 @@ def download(uid: str, to: Path) -> None:
     """Save a statement's JSON file and its PDF."""
     client = Client.from_environment()
     found, written = _statement(client, uid), {}
-    to.mkdir(parents=True, exist_ok=True)
     for extension in ("json", "pdf"):
-        try:
-            answer = httpx.get(
-                f"{client.url}/api/statements/{found['uid']}.{extension}",
-                headers={"authorization": f"Bearer {client.api_key}"},
-                timeout=DOWNLOAD_SECONDS,
-                trust_env=not client.is_local,
-            ).raise_for_status()
-        except httpx.HTTPError as error:
-            raise Unreachable(client.url, error) from None
         path = to / files.file_name(found["month"], found["uid"], extension)
-        path.write_bytes(answer.content)
+        save(client, f"/api/statements/{found['uid']}.{extension}", path)
         written[extension] = str(path)
     show(written | {"sha256": found["sha256"]}, *(f"Wrote {path}" for path in written.values()))
 

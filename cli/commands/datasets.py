@@ -1,20 +1,18 @@
 """`dataset`."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import click
-import httpx
 from rich.console import RenderableType
 
 from ...core.kit.text import count
 from .. import following
-from ..duetmachines import PAGE_INFO, REFUSAL, Client, Failure, Unreachable
+from ..downloads import save
+from ..duetmachines import PAGE_INFO, REFUSAL, Client, Failure
 from ..options import agent_option, json_option, latest_option, time_option, wait_option, yes_option
 from ..output import moment, remark, show, table, words
 
-SILENCE_SECONDS = 120
 DATASET = """uid number status error createdAt startedBy agent { uid name } examples trainExamples validationExamples
   cautions erasedExamples longestTokens progress { done planned } leftOut { omission explanation conversations }
   selection { since until model passedGraders outcomes { name happened } labelledGood passedLabels keepBad most
@@ -212,45 +210,15 @@ def export(agent: str, version: int | None, out: Path, validation_out: Path | No
         found = _build(client, {"agent": agent})
     else:
         found = _read(client, uid)
-    files = {out: "train", validation_out: "validation"} if validation_out else {out: ""}
-    written = {path: _download(client, found["uid"], split, path) for path, split in files.items()}
+    queries = {out: "?split=train", validation_out: "?split=validation"} if validation_out else {out: ""}
+    route = f"/api/datasets/{found['uid']}.jsonl"
+    written = {path: save(client, route + query, path) for path, query in queries.items()}
     show(
         found | {"examples": sum(written.values()), "files": list(map(str, written))},
         *_describe(found),
         "",
         *(f"Wrote {count(examples, 'example')} to {path}" for path, examples in written.items()),
     )
-
-
-def _download(client: Client, uid: str, split: str, path: Path) -> int:
-    """Whole or not at all, so that a broken download never passes for a smaller dataset."""
-    if path.exists() and not path.is_file():
-        raise click.UsageError(f"{path} is not a regular file.")
-    path, examples = path.resolve(), 0
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with (
-            tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder,
-            httpx.stream(
-                "GET",
-                f"{client.url}/api/datasets/{uid}.jsonl",
-                params={"split": split} if split else None,
-                headers={"authorization": f"Bearer {client.api_key}"},
-                timeout=SILENCE_SECONDS,
-                trust_env=not client.is_local,
-            ) as answer,
-        ):
-            if answer.status_code in (404, 409):
-                answer.read()
-                raise Failure(**answer.json()["error"])
-            with (draft := Path(folder) / path.name).open("wb") as file:
-                for chunk in answer.raise_for_status().iter_bytes():
-                    file.write(chunk)
-                    examples += chunk.count(b"\n")
-            draft.replace(path)
-    except httpx.HTTPError as error:
-        raise Unreachable(client.url, error) from None
-    return examples
 
 
 @dataset.command()
