@@ -22,7 +22,7 @@ COMMANDS = {
     "connections": ("connections", "Fetch conversations from another service."),
     "conversations": ("conversations", "Search, read and delete conversations."),
     "outcomes": ("outcomes", "Declare outcomes, and map feedback and scores to them."),
-    "privacy": ("conversations", "Set what is redacted, and how long text is kept."),
+    "privacy": ("privacy", "Set what is redacted, and how long text is kept."),
     "spend": ("spend", "Show what traffic cost, and what would be cheaper."),
     "adopt": ("adoption", "Make a configuration from an agent's traffic."),
     "judging": ("findings", "See what is judged and what waits, and judge history."),

@@ -1,14 +1,13 @@
-"""`conversations` and `privacy`."""
+"""`conversations`."""
 
 from typing import Any
 
 import click
 from rich.console import RenderableType
 
-from ...core.kit.text import count
 from ..duetmachines import PAGE_INFO, REFUSAL, Client
 from ..gradings import answer_of
-from ..options import agent_option, confirm, json_option, latest_option, time_option, yes_option
+from ..options import agent_option, json_option, latest_option, time_option, yes_option
 from ..output import dollars, moment, show, table, words
 from .findings import describe_issue
 from .replays import describe_content, speaker_of
@@ -22,7 +21,6 @@ WHOLE = f"""{SUMMARY} {TURNS} {LABELS} lastAt ending reportedCost metadata
   issues {{ turn quote explanation expected finding {{ uid title status }} }}
   modelCalls {{ step model at cost tokens {{ input cached cacheWrite output }} }}
   snapshots {{ step model prompt values tools parameters }}"""
-PRIVACY = "retentionDays redactedPatterns redactedKeys"
 
 
 @click.group()
@@ -181,65 +179,4 @@ def _outcomes(conversation: dict[str, Any]) -> str:
         if each["amount"]
         else ("" if each["happened"] else "not ") + each["name"]
         for each in conversation["outcomes"]
-    )
-
-
-def _read_retention(
-    _: click.Context, __: click.Parameter, written: str | None
-) -> dict[str, int | None] | None:
-    if written is None or written.lower() == "forever":
-        return None if written is None else {"days": None}
-    if not (written.isascii() and written.isdigit() and len(written) < 9):
-        raise click.BadParameter("give a number of days, or `forever`.")
-    return {"days": int(written)}
-
-
-@click.command()
-@click.option(
-    "--retention",
-    metavar="DAYS",
-    callback=_read_retention,
-    help="Drop text after this many days, or `forever`.",
-)
-@click.option(
-    "--redact-key", "keys", multiple=True, metavar="KEY", help="Redact what is under this JSON key."
-)
-@click.option(
-    "--redact-pattern",
-    "patterns",
-    multiple=True,
-    metavar="RE2",
-    help="Redact what matches, or its first group.",
-)
-@click.option("--stop-redacting", "removed", multiple=True, metavar="RULE", help="Remove a key or a pattern.")
-@click.option("--yes", is_flag=True, help="Do not ask before shortening the retention.")
-@json_option
-def privacy(
-    yes: bool,
-    retention: dict[str, int | None] | None,
-    keys: tuple[str, ...],
-    patterns: tuple[str, ...],
-    removed: tuple[str, ...],
-) -> None:
-    """Show or change what the workspace redacts, and how long it keeps text. Dropped text cannot be brought back."""
-    client = Client.from_environment()
-    now = client.ask(f"{{ privacy {{ {PRIVACY} }} }}")
-    for rule in set(removed) - {*now["redactedKeys"], *now["redactedPatterns"]}:
-        raise click.UsageError(f"{rule!r} is not one of the workspace's keys or patterns.")
-    if retention and (days := retention["days"]) and days < (now["retentionDays"] or days + 1):
-        confirm(f"Text older than {count(days, 'day')} will be dropped now.", yes)
-    if retention or keys or patterns or removed:
-        document = f"""mutation($retention: RetentionInput, $keys: [String!], $patterns: [String!]) {{
-          setPrivacy(retention: $retention, redactedKeys: $keys, redactedPatterns: $patterns) {{
-            ... on Privacy {{ {PRIVACY} }} {REFUSAL} }} }}"""
-        lists = {"keys": [*now["redactedKeys"], *keys], "patterns": [*now["redactedPatterns"], *patterns]}
-        kept = {name: [rule for rule in rules if rule not in removed] for name, rules in lists.items()}
-        now = client.ask(document, {"retention": retention, **kept})
-    show(
-        now,
-        f"Text is kept for {count(now['retentionDays'], 'day')}."
-        if now["retentionDays"]
-        else "Text is kept for ever.",
-        f"Redacted keys: {', '.join(now['redactedKeys']) or 'none'}",
-        f"Redacted patterns: {'  '.join(now['redactedPatterns']) or 'none'}",
     )
