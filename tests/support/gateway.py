@@ -78,7 +78,7 @@ def messages(*texts):
     ]
 
 
-def metric(url, key, name, **labels):
+def metric(url, key, name, prefix="duet_gateway_", **labels):
     """Its sum over the workers."""
     page = http.get(f"{url}/metrics", headers={"authorization": f"Bearer {key}"})
     samples = (
@@ -86,9 +86,7 @@ def metric(url, key, name, **labels):
         for family in text_string_to_metric_families(page.raise_for_status().text)
         for sample in family.samples
     )
-    return sum(
-        s.value for s in samples if s.name == f"duet_gateway_{name}" and labels.items() <= s.labels.items()
-    )
+    return sum(s.value for s in samples if s.name == prefix + name and labels.items() <= s.labels.items())
 
 
 class Connected(Traffic):
@@ -145,6 +143,10 @@ class Connected(Traffic):
             self.move(stage, share)
 
     def move(self, stage, share=None):
+        self.put_in(stage, share)
+        self.settle()
+
+    def put_in(self, stage, share=None):
         """Straight into a stage, whatever its gates would say."""
 
         async def put():
@@ -166,7 +168,6 @@ class Connected(Traffic):
 
         with ThreadPoolExecutor(1) as thread:
             thread.submit(asyncio.run, put()).result()
-        self.settle()
 
     def settle(self):
         """A gateway reads its routes again before it refuses a key that it does not know."""

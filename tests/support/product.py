@@ -74,6 +74,12 @@ def is_alive(pid):
     return bool(state.strip()) and not state.strip().startswith("Z")
 
 
+def children_of(parent_pid, named=""):
+    listing = subprocess.run(["ps", "-Aww", "-o", "pid=,ppid=,args="], capture_output=True, text=True).stdout
+    rows = (line.split(None, 2) for line in listing.splitlines())
+    return [int(pid) for pid, parent, args in rows if int(parent) == parent_pid and named in args]
+
+
 @contextmanager
 def paused(*pids):
     for pid in pids:
@@ -94,11 +100,7 @@ class Up:
         )
 
     def children(self, named=""):
-        listing = subprocess.run(
-            ["ps", "-Aww", "-o", "pid=,ppid=,args="], capture_output=True, text=True
-        ).stdout
-        rows = (line.split(None, 2) for line in listing.splitlines())
-        return [int(pid) for pid, parent, args in rows if int(parent) == self.process.pid and named in args]
+        return children_of(self.process.pid, named)
 
     def kill(self, named):
         pids = self.children(named)
@@ -107,13 +109,7 @@ class Up:
             os.kill(pid, signal.SIGKILL)
 
     def new_workspace(self, simulated="unlimited"):
-        fields = "... on NewWorkspace { workspace { uid } ownerKey { secret } }"
-        new = self.operator.mutate("createWorkspace", fields, name="Team", ownerEmail="owner@example.com")
-        if simulated != "starter":
-            limit = {"conversations": None if simulated == "unlimited" else simulated}
-            self.operator.mutate("setPlan", workspace=new["workspace"]["uid"], simulated=limit)
-        made = Workspace(self.url, new["ownerKey"]["secret"], new["workspace"]["uid"])
-        WORKSPACES.append((self, made))
+        WORKSPACES.append((self, made := self.operator.new_workspace(simulated)))
         return made
 
 
@@ -178,6 +174,15 @@ class Workspace:
         fields = "... on NewApiKey { secret apiKey { uid } }"
         new = self.mutate("createApiKey", fields, name="A key", role=Enum(role), operator=operator)
         return Workspace(self.url, new["secret"], self.uid), new["apiKey"]["uid"]
+
+    def new_workspace(self, simulated="unlimited"):
+        """For the operator."""
+        fields = "... on NewWorkspace { workspace { uid } ownerKey { secret } }"
+        new = self.mutate("createWorkspace", fields, name="Team", ownerEmail="owner@example.com")
+        if simulated != "starter":
+            limit = {"conversations": None if simulated == "unlimited" else simulated}
+            self.mutate("setPlan", workspace=new["workspace"]["uid"], simulated=limit)
+        return Workspace(self.url, new["ownerKey"]["secret"], new["workspace"]["uid"])
 
     def add_model(self, provider, script, price=None, **settings):
         """For the operator. The catalog is shared by all tests, so the name is made up here."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from graphql import build_schema
 from upgrades.filling import fill
 from upgrades.interface import interface
-from upgrades.recordings import INTERFACE, RECORDED, SCHEMA, asking, dump, postgres, save_answers
+from upgrades.recordings import INTERFACE, RECORDED, SCHEMA, SECRET_KEY, asking, dump, postgres, save_answers
 from upgrades.survey import Survey
 
 from duet_machines.cli.embedded.folder import hold_folder
@@ -23,7 +23,11 @@ def write_database(scratch, database_url, redis_url, provider_host):
     """Returns the operator's key."""
     (plugin := scratch / "plugin").mkdir()
     tuning = Tuning(provider_host, plugin)
-    variables = {"DUET_DATABASE_URL": database_url, "DUET_REDIS_URL": redis_url, "DUET_SECRET_KEY": "s" * 32}
+    variables = {
+        "DUET_DATABASE_URL": database_url,
+        "DUET_REDIS_URL": redis_url,
+        "DUET_SECRET_KEY": SECRET_KEY,
+    }
     with up(scratch / "duet", subcommand="demo", **variables):
         pass
     with up(

@@ -13,6 +13,8 @@ from support.dated import dated_duet
 
 RECORDED = Path(__file__).with_name("recorded")
 SCHEMA, INTERFACE = RECORDED / "schema.graphql", RECORDED / "interface.txt"
+RELEASES = sorted(path for path in RECORDED.iterdir() if path.is_dir())
+SECRET_KEY = "s" * 32
 DATABASE, ANSWERS = "database.sql.xz", "answers.json.xz"
 COUNT_ROWS = rb"""SELECT format('SELECT %L, count(*) FROM %I', tablename, tablename)
 FROM pg_tables WHERE schemaname = 'public' \gexec"""

@@ -3,12 +3,10 @@
 import asyncio
 
 import pytest
-from upgrades.recordings import RECORDED, asking, load_answers, restore, stored_rows
+from upgrades.recordings import RELEASES, asking, load_answers, restore, stored_rows
 
 from duet_machines.core.migrations.migrate import all_tables
 from support.stored import migrate_at
-
-RELEASES = sorted(path.name for path in RECORDED.iterdir() if path.is_dir())
 
 
 def differences(then, now, path=""):
@@ -22,10 +20,10 @@ def differences(then, now, path=""):
         yield f"{path} was {then!r:.200} and is {now!r:.200}"
 
 
-@pytest.mark.parametrize("release", RELEASES)
+@pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 def test_a_released_database_gives_the_answers_that_it_gave(stores, provider_host, release):
-    recording, url = load_answers(RECORDED / release), asyncio.run(stores.new_database())
-    restore(RECORDED / release, url)
+    recording, url = load_answers(release), asyncio.run(stores.new_database())
+    restore(release, url)
     before = stored_rows(url)
     asyncio.run(migrate_at(url))
     after = stored_rows(url)
@@ -35,7 +33,7 @@ def test_a_released_database_gives_the_answers_that_it_gave(stores, provider_hos
 
 
 def test_the_newest_recording_has_rows_in_every_table(stores):
-    restore(RECORDED / RELEASES[-1], url := asyncio.run(stores.new_database()))
+    restore(RELEASES[-1], url := asyncio.run(stores.new_database()))
     rows = stored_rows(url)
     # A departure is kept only until savings have taken account of it.
     empty = [table for table in all_tables().tables if not rows.get(table) and table != "departures"]
