@@ -26,11 +26,11 @@ from .datasets import dataset_route
 from .graphql_mount import graphql_controller
 from .limits import Limits
 from .pages import plain_routes
-from .receiving import receiver_route
-from .refusals import refused
+from .receiving import receiver_at, receiver_route, refused_by
+from .refusals import refused, too_large
 from .statements import statement_route
 from .switching import switch_route
-from .visits import Visits
+from .visits import Connection, Visits
 
 # Room for the largest agent file after JSON has escaped it.
 MAX_REQUEST_BYTES = 32 * 1024 * 1024
@@ -55,7 +55,11 @@ def create_app(
             dataset_route(runtime),
             *(receiver_route(runtime, receiver) for receiver in importers.receivers),
         ],
-        exception_handlers={NotFoundException: console.page_or_not_found, Refusal: _refuse},
+        exception_handlers={
+            NotFoundException: console.page_or_not_found,
+            Refusal: _refuse,
+            413: _refuse_body,
+        },
         after_exception=[_log_fault],
         request_max_body_size=MAX_REQUEST_BYTES,
         openapi_config=None,
@@ -63,8 +67,13 @@ def create_app(
     )
 
 
-def _refuse(request: Request[Any, Any, Any], refusal: Refusal) -> Response[Any]:
-    return refused(refusal, as_graphql=request.scope["path"] == "/graphql")
+def _refuse(connection: Connection, refusal: Refusal) -> Response[Any]:
+    return refused(refusal, as_graphql=connection.scope["path"] == "/graphql")
+
+
+def _refuse_body(request: Request[Any, Any, Any], _: Exception) -> Response[Any]:
+    most = request.route_handler.resolve_request_max_body_size()
+    return _refuse(request, too_large(f"it is larger than {most:,} bytes"))
 
 
 async def _log_fault(error: Exception, _: object) -> None:
@@ -73,8 +82,12 @@ async def _log_fault(error: Exception, _: object) -> None:
 
 
 def guarded(litestar: Litestar, settings: Settings, importers: Importers) -> Any:
+    def refuse(connection: Connection, refusal: Refusal) -> Response[Any]:
+        receiver = receiver_at(importers.receivers, connection.scope["path"])
+        return refused_by(receiver, connection, refusal) if receiver else _refuse(connection, refusal)
+
     key_headers = {each.key_header for each in importers.receivers if each.key_header}
-    visits: Any = Visits(litestar, Limits(settings.api_requests_per_minute), sorted(key_headers))
+    visits: Any = Visits(litestar, Limits(settings.api_requests_per_minute), sorted(key_headers), refuse)
     # Some limits go by address, so only these proxies are believed about whose a request is.
     return ProxyHeadersMiddleware(visits, trusted_hosts=settings.trusted_proxies)
 

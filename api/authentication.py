@@ -66,7 +66,7 @@ async def identify(runtime: Runtime, presented: Presented | None) -> Caller:
                 session, presented.kind, presented.secret, runtime.clock()
             )
     except Refusal:
-        note_caller(None)
+        note_caller(presented.secret, None)
         raise
-    note_caller(caller)
+    note_caller(presented.secret, caller)
     return caller

@@ -13,7 +13,7 @@ from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 
 from ..core.alerts.protocols import ChannelType
 from ..core.conversations.protocols import Importers
-from ..core.kit.reading import Unreadable, decode_json
+from ..core.kit.reading import TooLarge, Unreadable, decode_json
 from ..core.kit.refusals import Refusal, RefusalCode
 from ..core.kit.runtime import Runtime
 from ..core.training.protocols import Trainer
@@ -21,6 +21,11 @@ from ..schema.context import Browser, Transport
 from ..schema.root import schema
 from .authentication import bearer, identify, is_from_our_pages, presented_by, session_cookie
 from .limits import SMALL_BYTES
+from .refusals import too_large
+
+# More than an agent file may have. Variables are checked one by one, while every other request waits.
+MAX_VALUES = 500_000
+MOST_OPERATIONS_A_SOCKET = 100
 
 
 def graphql_controller(
@@ -31,6 +36,7 @@ def graphql_controller(
         path="/graphql",
         allow_queries_via_get=False,
         subscription_protocols=[GRAPHQL_TRANSPORT_WS_PROTOCOL],
+        max_subscriptions_per_connection=MOST_OPERATIONS_A_SOCKET,
         # A proxy may replace the Host that a WebSocket's origin is otherwise compared with.
         allowed_origins=[urljoin(runtime.settings.public_url, "/")],
     )
@@ -74,8 +80,11 @@ def graphql_controller(
 
         def decode_json(self, data: str | bytes) -> object:
             try:
-                decoded = decode_json(data)
+                decoded = decode_json(data, max_values=MAX_VALUES)
             except Unreadable as error:
+                # Text is a WebSocket's message, which has no id to refuse it by until it is read.
+                if isinstance(error, TooLarge) and isinstance(data, bytes):
+                    raise too_large(error) from None
                 raise json.JSONDecodeError(str(error), "", 0) from None
             if not isinstance(decoded, dict):
                 raise json.JSONDecodeError("it is not an object", "", 0)

@@ -23,14 +23,23 @@ def plain_routes(runtime: Runtime) -> list[HTTPRouteHandler]:
         async with runtime.database.transaction() as session:
             await session.execute(select(literal(1)))
 
-    @get("/healthz")
-    async def healthz() -> Response[dict[str, bool]]:
+    async def ask_stores() -> list[bool]:
         asked = (
             asyncio.wait_for(question, HEALTH_SECONDS) for question in (ask_database(), runtime.redis.ping())
         )
-        database, redis = (
+        return [
             not isinstance(a, BaseException) for a in await asyncio.gather(*asked, return_exceptions=True)
-        )
+        ]
+
+    asking: asyncio.Task[list[bool]] | None = None
+
+    @get("/healthz")
+    async def healthz() -> Response[dict[str, bool]]:
+        nonlocal asking
+        # It has no rate limit, so those who ask together share an answer, and take one connection of the pool.
+        if asking is None or asking.done():
+            asking = asyncio.create_task(ask_stores())
+        database, redis = await asyncio.shield(asking)
         return Response(
             {"database": database, "redis": redis}, status_code=200 if database and redis else 503
         )

@@ -13,6 +13,7 @@ from ..kit.reading import Unreadable, decode_json
 from .values import Scalar
 
 MAX_BODY_BYTES = 32 * 1024 * 1024
+MAX_ITEMS = 100_000
 MAX_DOLLARS = 10**12
 METADATA_DEPTH = 3
 FLAGS = dict.fromkeys(["true", "yes", "y", "1"], True) | dict.fromkeys(["false", "no", "n", "0"], False)

@@ -10,6 +10,7 @@ from ..kit.reading import MAX_VALUES, Unreadable, check_structure
 from ..kit.refusals import invalid
 from ..kit.runtime import Runtime
 from ..workspaces.callers import Caller
+from .decoding import MAX_ITEMS
 from .intake import Taken, take_in
 from .state import MOST_TRUSTED_SOURCE
 from .values import Item, Record, Rejected
@@ -37,6 +38,8 @@ async def take_upload(
 
 def _read(lines: str) -> Iterator[Item | Rejected]:
     data = lines.encode()
+    if data.count(b"\n") + data.count(b"\r") - data.count(b"\r\n") > MAX_ITEMS:
+        raise Unreadable(f"there are more than {MAX_ITEMS:,}")
     check_structure(data, MAX_VALUES)
     for number, line in enumerate(data.splitlines(), 1):
         try:

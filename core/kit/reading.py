@@ -15,7 +15,9 @@ BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 # Text cut in the middle of an emoji leaves half of a surrogate pair, which is not worth losing a record for.
-ESCAPES = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F]\w\w)")
+SURROGATES = re.compile(rb"\\u[dD](?:[89abAB]\w\w\\u[dD][c-fC-F]\w\w|([89a-fA-F]\w\w))")
+# Joining takes 80 bytes for each piece, so marks are split this many at a time.
+MARKS_AT_ONCE = 256 * 1024
 
 T = TypeVar("T")
 
@@ -65,17 +67,26 @@ def _decode(data: bytes, decoder: msgspec.json.Decoder[T]) -> T:
 
 def without_lone_surrogates(data: bytes) -> bytes:
     """JSON of the same length, with everything in the same place."""
-    if b"\\ud" in data or b"\\uD" in data:
-        return ESCAPES.sub(lambda found: b"\\ufffd" if found[1] else found[0], data)
-    return data
+    if b"\\ud" not in data and b"\\uD" not in data:
+        return data
+    mended = bytearray(data)
+    for found in SURROGATES.finditer(data.replace(b"\\\\", b"  ")):
+        if found[1]:
+            mended[found.start() : found.end()] = b"\\ufffd"
+    return bytes(mended)
 
 
 def check_structure(data: bytes, max_values: int) -> None:
-    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE)
-    outside_strings = b"".join(marks.replace(b'""', b"").split(b'"')[::2])
-    brackets = outside_strings.translate(STEPS, b",")
-    if len(outside_strings) - len(brackets) // 2 > max_values:
-        raise TooLarge(f"it has more than {max_values:,} values")
+    marks = data.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, NOT_STRUCTURE).replace(b'""', b"")
+    brackets, commas, quotes = bytearray(), 0, 0
+    for start in range(0, len(marks), MARKS_AT_ONCE):
+        pieces = marks[start : start + MARKS_AT_ONCE].split(b'"')
+        outside_strings = b"".join(pieces[quotes % 2 :: 2])
+        quotes += len(pieces) - 1
+        commas += outside_strings.count(b",")
+        brackets += outside_strings.translate(STEPS, b",")
+        if commas + (len(brackets) + 1) // 2 > max_values:
+            raise TooLarge(f"it has more than {max_values:,} values")
     if max(accumulate(array("b", brackets)), default=0) > MAX_DEPTH:
         raise TooLarge(f"it is nested more than {MAX_DEPTH} levels deep")
 
@@ -93,8 +104,11 @@ def decompress(body: bytes, encoding: str, limit: int) -> bytes:
         plain = stream.decompress(body, limit + 1)
     except zlib.error:
         raise Unreadable(f"it is not {encoding}, as its Content-Encoding says") from None
-    if len(plain) > limit:
+    size = len(plain)
+    if size <= limit and stream.eof and not stream.unused_data:
+        return plain
+    # The error would keep it for as long as its traceback lives.
+    del plain
+    if size > limit:
         raise TooLarge(f"it is larger than {limit >> 20} MiB once decompressed")
-    if not stream.eof or stream.unused_data:
-        raise Unreadable(f"it is not one whole {encoding} stream")
-    return plain
+    raise Unreadable(f"it is not one whole {encoding} stream")
