@@ -322,7 +322,7 @@ class Mutation:
     )
     @refusable
     async def map_outcome(
-        self, info: Info, agent: str, outcome: str, rule: OutcomeRuleInput | None
+        self, info: Info, agent: str, outcome: str, rule: OutcomeRuleInput | None = None
     ) -> AgentResult:
         return Agent.of(
             await info.context.call(
@@ -341,7 +341,9 @@ class Mutation:
         description="The whole list of tools that change nothing. Null leaves it to the judge."
     )
     @refusable
-    async def set_read_only_tools(self, info: Info, agent: str, tools: list[str] | None) -> AgentResult:
+    async def set_read_only_tools(
+        self, info: Info, agent: str, tools: list[str] | None = None
+    ) -> AgentResult:
         return Agent.of(await info.context.call(read_only.set_read_only, agent, tools, info.context.now))
 
     @strawberry.mutation(

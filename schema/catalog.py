@@ -266,7 +266,7 @@ class Mutation:
 
     @strawberry.mutation(description="For the operator. A null model hands the role back to the environment.")
     @refusable
-    async def set_model_role(self, info: Info, role: ModelRole, model: str | None) -> ModelRolesResult:
+    async def set_model_role(self, info: Info, role: ModelRole, model: str | None = None) -> ModelRolesResult:
         async with info.context.transaction() as session:
             await roles.assign_role(session, info.context.caller, role, model, info.context.now)
             return await ModelRoles.read(info, session)

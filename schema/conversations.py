@@ -359,7 +359,12 @@ class Mutation:
     )
     @refusable
     async def label_conversation(
-        self, info: Info, uid: ID, passed: bool | None, category: str | None = None, note: str | None = None
+        self,
+        info: Info,
+        uid: ID,
+        passed: bool | None = None,
+        category: str | None = None,
+        note: str | None = None,
     ) -> ConversationResult:
         return Conversation.of(
             await info.context.call(review.set_label, uid, category, passed, note, info.context.now)

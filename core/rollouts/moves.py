@@ -54,8 +54,11 @@ async def move_rollout(
     caller.require(Role.ADMIN, "move a rollout")
     async with runtime.database.transaction() as session:
         seen = await get_rollout(session, await get_agent(session, caller, reference))
+    advances = _place(move, seen) > _place_of(seen)
+    if advances and move.override:
+        caller.require(Role.OWNER, "override a candidate's standing")
     # Before the rollout is locked, so that a rollback need not wait for it.
-    leaves_a_split = seen.stage is Stage.SPLIT and _place(move, seen) > _place_of(seen)
+    leaves_a_split = advances and seen.stage is Stage.SPLIT
     is_counted = not leaves_a_split or await catch_up(runtime, seen.agent_uid)
 
     async with runtime.database.transaction() as session:
@@ -133,8 +136,6 @@ async def roll_back(
 async def _advance(
     session: Session, caller: Caller, runtime: Runtime, rollout: Rollout, move: Move, now: datetime
 ) -> None:
-    if move.override:
-        caller.require(Role.OWNER, "override a candidate's standing")
     status = await status_of(session, runtime, await session.get_one(Agent, rollout.agent_uid), rollout, now)
     standing = [each for each in status.obstacles if each.code is RefusalCode.NOT_QUALIFIED]
     if obstacles := [each for each in status.obstacles if not (move.override and each in standing)]:
