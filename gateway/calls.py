@@ -54,7 +54,7 @@ class Call:
         """A code, if the upstream gave no answer of its own that could be passed on."""
         self.first_token_at: float | None = None
         self.ended_at: float | None = None
-        self._done = self._has_data = self._forwarding = False
+        self._done = self._has_data = self._forwarding = self._hides_lf = False
         self._heard_at = monotonic()
 
     async def make(self, body: bytes, headers: dict[bytes, bytes], forward: Forward | None = None) -> None:
@@ -215,6 +215,10 @@ class Call:
 
     def _take(self, event: bytes) -> bytes:
         """Note what an event says, and give what the client is to get for it."""
+        if self._hides_lf:
+            self._hides_lf = False
+            if event == b"\n":
+                return b""
         event = self.upstream.without_secrets(event)
         name, data = read_event(event)
         if not data or self._done:
@@ -239,7 +243,11 @@ class Call:
         if chunk is None and not answer.has_token and self.upstream.arm is Arm.CANDIDATE:
             self.error = f"{self.upstream.name} sent an event that is not a JSON object."
         is_only_usage = chunk and chunk.get("usage") and not chunk.get("choices")
-        return b"" if self.hides_usage and is_only_usage else event
+        if self.hides_usage and is_only_usage:
+            # Its last line may end in a CRLF, of which the LF is still to come.
+            self._hides_lf = event.endswith(b"\r\r")
+            return b""
+        return event
 
     def _note_error(self, sent: bytes) -> bytes:
         said = self.upstream.without_secrets((self.answer.error or "").encode(), is_error=True).decode()

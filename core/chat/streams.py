@@ -90,8 +90,20 @@ class Gathered:
             delta.get("function_call") and [{"function": delta["function_call"]}]
         )
         for number, call in enumerate(calls) if type(calls) is list else ():
-            if type(call) is dict and type(call.get("function")) is dict and len(self._calls) < MOST_CALLS:
-                self._add_call(call, call.get("index") if "delta" in choice else number)
+            if type(call) is dict and len(self._calls) < MOST_CALLS:
+                index = call.get("index") if "delta" in choice else number
+                if type(call.get("function")) is dict and call["function"]:
+                    self._add_call(call, index)
+                elif call.get("id"):
+                    self._announce_call(str(call["id"]), index)
+
+    def _announce_call(self, call_id: str, index: object) -> None:
+        """An id may come by itself, before the function that it names or after."""
+        alike = [call for call in self._calls if index is None or call.index == index]
+        if alike and not alike[-1].id:
+            alike[-1].id = call_id
+        elif all(call.id != call_id for call in alike):
+            self._calls.append(_Call(index, call_id))
 
     def _add_call(self, delta: dict[str, Any], index: object) -> None:
         call_id, name = str(delta.get("id") or ""), str(delta["function"].get("name") or "")

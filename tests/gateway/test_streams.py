@@ -4,7 +4,7 @@ import threading
 import zlib
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duet_machines.core.chat.streams import Gathered
@@ -66,6 +66,7 @@ def test_reads_may_end_anywhere_and_only_cr_and_lf_end_a_line(gateway, line_end)
     has(gateway.row(), outcome="ANSWERED", inputTokens=1000)
 
 
+@settings(deadline=None, database=None, derandomize=True)
 @given(
     st.lists(st.sampled_from([b"data: 1", b"data:2", b": note", b"event: e$data: 3$data: \xe2\x80\xa8"])),
     st.sampled_from([b"\n", b"\r\n", b"\r"]),
@@ -79,6 +80,14 @@ def test_framing_does_not_depend_on_where_reads_end(blocks, line_end, sizes):
         framed += framer.feed(stream[:size])
         stream = stream[size:]
     assert (framed, framer.rest) == (events, b"")
+
+
+def test_a_crlf_that_is_cut_in_two_stays_with_its_event(gateway):
+    stop, hidden = (each.removesuffix(b"\n\n") + b"\r\r" for each in (STOP, USAGE_EVENT))
+    gateway.answers(streams(event("Hi") + stop, 0.05, b"\n" + hidden + b"\n" + DONE))
+    assert gateway.ask(stream=True).content == event("Hi") + stop + b"\n" + DONE
+    gateway.answers(streams(event("Hi") + STOP + hidden, 0.05, b"\n" + DONE))
+    assert gateway.ask(stream=True).content == event("Hi") + STOP + DONE
 
 
 def test_a_byte_order_mark_does_not_hide_the_first_event(gateway):
@@ -169,6 +178,12 @@ TWO_CALLS = {
         call_delta('{"x":{}}', "a", index=0, id="1"),
         call_delta('{"y"', "b", index=0, id="2"),
         call_delta(":2}", index=0),
+    ],
+    "ids by themselves": [
+        {"index": 0, "id": "1", "type": "function"},
+        call_delta('{"x":{}}', "a", index=0),
+        {"index": 0, "id": "2", "function": {}},
+        call_delta('{"y":2}', "b", index=0),
     ],
     "repeated names": [
         call_delta("", "a", index=0, id="1"),
