@@ -70,7 +70,10 @@ def _documents(file: IO[bytes], formats: Sequence[FileFormat]) -> Documents:
         if format_.unpack and (unpacked := format_.unpack(file)) is not None:
             return ((f"record {number}", document) for number, document in enumerate(unpacked, 1))
         file.seek(0)
-    return _json_documents(io.TextIOWrapper(file, json.detect_encoding(start), errors="surrogateescape"))
+    encoding = json.detect_encoding(start)
+    # Escaping keeps a line that is not UTF-8 for rejection, but cannot stand for the bytes of wider encodings.
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+    return _json_documents(io.TextIOWrapper(file, encoding, errors))
 
 
 def _start_of(file: IO[bytes]) -> bytes:
@@ -106,8 +109,8 @@ def _lines(text: IO[str]) -> Iterator[tuple[int, str]]:
         rest = line
         while len(rest) > MAX_BODY_BYTES and not rest.endswith("\n"):
             rest = text.readline(MAX_BODY_BYTES + 1)
-        if line.strip():
-            yield number, line.lstrip("\ufeff")
+        if (unmarked := line.lstrip("\ufeff")).strip():
+            yield number, unmarked
 
 
 def _decode(text: str, limit: int) -> Any:

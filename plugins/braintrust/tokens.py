@@ -1,5 +1,6 @@
 """A call's usage, from Braintrust's metrics and from the provider's own account of it."""
 
+import sys
 from typing import Any
 
 from .. import Usage, count_usage, dig, read_usage
@@ -52,4 +53,5 @@ def _from_metrics(metrics: dict[str, Any]) -> Usage | None:
 def _number(value: object) -> float:
     if isinstance(value, str) and value.isdecimal():
         return float(value)
-    return value if isinstance(value, int | float) else 0
+    # A whole number too large for a float cannot be added to one, and is no count of tokens either.
+    return value if isinstance(value, int | float) and abs(value) <= sys.float_info.max else 0

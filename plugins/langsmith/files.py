@@ -13,18 +13,22 @@ UPLOADS = ("post", "patch")
 def recognises(document: dict[str, Any], options: ReadOptions) -> bool:
     return (
         _is_run(document)
-        or any(_is_run(dig(document, key, 0)) for key in (*PAGING, *UPLOADS))
+        or any(_is_run(run) for runs in _lists(document).values() for run in runs)
         or any(document.get(key) == [] and paging in document for key, paging in PAGING.items())
     )
 
 
 def read_document(document: dict[str, Any], options: ReadOptions) -> Read:
-    lists = {key: document[key] for key in (*PAGING, *UPLOADS) if isinstance(document.get(key), list)}
+    lists = _lists(document)
     if _is_run(document) or not lists:
         return read_runs([document], options)
     posts = {str(dig(post, "id")): post for post in lists.get("post", ())}
     patches = [_placed(patch, posts.get(str(dig(patch, "id")))) for patch in lists.pop("patch", ())]
     return read_runs([run for runs in (*lists.values(), patches) for run in runs], options)
+
+
+def _lists(document: dict[str, Any]) -> dict[str, list[Any]]:
+    return {key: document[key] for key in (*PAGING, *UPLOADS) if isinstance(document.get(key), list)}
 
 
 def _is_run(value: object) -> bool:

@@ -29,7 +29,7 @@ Reader = Callable[[dict[str, Any], Attributes], Entry]
 
 def recognises(document: dict[str, Any], options: ReadOptions) -> bool:
     document = _unwrapped(document)
-    return _is_request(document) or _is_flat(document) or _is_flat(dig(document, "spans", 0))
+    return _is_request(document) or _is_flat(document) or any(map(_is_flat, _items(document, "spans")))
 
 
 def entries_in(document: dict[str, Any]) -> Iterator[Entry]:
@@ -41,14 +41,30 @@ def entries_in(document: dict[str, Any]) -> Iterator[Entry]:
 
 
 def entries_in_request(request: dict[str, Any]) -> Iterator[Entry]:
+    """A collector batches many services, so a damaged group is rejected alone, unless there is nothing else."""
+    damaged: list[Rejected] = []
+    has_entries = False
+
+    def inside(holder: Any, keys: tuple[str, ...], position: str) -> list[Any]:
+        try:
+            return _listed(holder, keys)
+        except Unreadable as error:
+            damaged.append(Rejected(str(error), position))
+            return []
+
     for read, sources, scopes, entries in (
         (_span, SPAN_SOURCES, SPAN_SCOPES, ("spans",)),
         (_record, LOG_SOURCES, LOG_SCOPES, ("logRecords", "log_records", "logs")),
     ):
-        for source in _listed(request, sources):
-            resource = _resource(source)
-            for scope in _listed(source, scopes):
-                yield from (_entry(read, entry, resource) for entry in _listed(scope, entries))
+        for number, source in enumerate(_listed(request, sources), 1):
+            resource, position = _resource(source), f"resource {number}"
+            for scope in inside(source, scopes, position):
+                for entry in inside(scope, entries, position):
+                    has_entries = True
+                    yield _entry(read, entry, resource)
+    if damaged and not has_entries:
+        raise Unreadable(damaged[0].cause)
+    yield from damaged
 
 
 def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +76,9 @@ def _is_request(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     # Other things are called batches too.
-    if isinstance(batch := dig(value, "batches", 0), dict) and first(batch, SPAN_SCOPES) is not None:
+    if any(
+        isinstance(each, dict) and first(each, SPAN_SCOPES) is not None for each in _items(value, "batches")
+    ):
         return True
     return any(key in value for key in (*SPAN_SOURCES, *LOG_SOURCES) if key != "batches")
 
@@ -80,6 +98,10 @@ def _is_record(value: Any) -> bool:
 
 def _ids_of(span: dict[str, Any]) -> dict[str, Any]:
     return context if isinstance(context := span.get("context"), dict) and "span_id" in context else span
+
+
+def _items(holder: dict[str, Any], key: str) -> list[Any]:
+    return listed if isinstance(listed := holder.get(key), list) else []
 
 
 def _listed(holder: Any, keys: tuple[str, ...]) -> list[Any]:

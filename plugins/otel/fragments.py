@@ -31,7 +31,8 @@ def read_entries(entries: Iterable[Entry], id_fields: Sequence[str]) -> Read:
     for number, entry in enumerate(entries, 1):
         try:
             if isinstance(entry, Rejected):
-                yield Rejected(entry.cause, f"{entry.position} {number}")
+                is_numbered = entry.position[-1:].isdigit()
+                yield entry if is_numbered else Rejected(entry.cause, f"{entry.position} {number}")
             elif isinstance(entry, Span):
                 yield _from_span(entry, id_fields)
             elif fragment := _from_record(entry, id_fields, ties):

@@ -328,6 +328,11 @@ def test_a_bad_row_is_rejected_and_its_neighbours_are_kept():
     assert tokens(*conversations_of(items[-1:])) == (100, 0, 10)
 
 
+def test_a_count_too_large_for_a_float_is_left_out():
+    odd = {"prompt_cache_creation_5m_tokens": 0.0, "prompt_cache_creation_1h_tokens": 10**400}
+    assert tokens(only(llm(metrics={"prompt_tokens": 100, "completion_tokens": 10, **odd}))) == (100, 0, 10)
+
+
 def test_unreadable_words_do_not_lose_the_tokens():
     notice, kept = items_in(json.dumps(llm(input=[{"role": "narrator", "content": "Once"}])).encode())
     assert isinstance(notice, Rejected)

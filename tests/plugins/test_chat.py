@@ -41,6 +41,15 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(saved):
     assert items_in(saved) == items_in(LINES.encode())
 
 
+def test_a_line_with_only_a_byte_order_mark_is_blank():
+    assert items_in(LINES.replace("\n", "\n\ufeff\n", 1).encode()) == items_in(LINES.encode())
+
+
+def test_utf_16_that_is_cut_inside_a_character_loses_only_its_last_line():
+    *whole, cut = items_in((LINES + '{"id": "c').encode("utf-16")[:-1])
+    assert (whole, cut.position) == (items_in(LINES.encode()), "line 3")
+
+
 def test_a_bad_line_is_rejected_with_its_number_and_the_rest_are_read():
     bad = [
         b'{"id": "cut',

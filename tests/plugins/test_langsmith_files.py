@@ -428,3 +428,9 @@ def test_recorded_wrapped_clients(name, usage):
     [record] = conversations_of(items_in(SAMPLES / "langsmith" / f"py-wrap-openai{name}.json"))
     assert script(record) == [("user", "howdy"), ("assistant", "Howdy! How can I assist you today?")]
     assert [(call.model, call.usage) for call in record.calls] == [("gpt-4o-mini-2024-07-18", usage)]
+
+
+def test_a_page_is_recognised_though_its_first_run_is_damaged():
+    rejected, *kept = items_in(json.dumps({"runs": [None, run(), llm()]}).encode())
+    assert isinstance(rejected, Rejected)
+    assert script(*conversations_of(kept)) == GREETING

@@ -239,3 +239,16 @@ def test_no_value_of_a_field_is_a_fault(odd):
     for request in (traces(FAILED | odd), logs(log(1, *EVENTS[1]) | odd)):
         with contextlib.suppress(Unreadable):
             list(map(checked, TRACES.read(Delivery(json.dumps(request).encode(), JSON))))
+
+
+def test_a_list_of_spans_is_recognised_though_its_first_is_damaged():
+    rejected, kept = items_in(json.dumps({"spans": [None, FLAT]}).encode())
+    assert (rejected.position, kept.id) == ("span 1", FAILED["spanId"])
+
+
+@pytest.mark.parametrize("key", ["resourceSpans", "batches"])
+@pytest.mark.parametrize("damaged", [None, {"scopeSpans": 7}, {"scopeSpans": [{"spans": {}}]}])
+def test_a_damaged_group_of_spans_is_rejected_alone(key, damaged):
+    body = json.dumps({key: [damaged, *traces(FAILED)["resourceSpans"]]}).encode()
+    for kept, rejected in (items_in(body), TRACES.read(Delivery(body, JSON))):
+        assert (kept.id, rejected.position) == (FAILED["spanId"], "resource 1")
