@@ -8,6 +8,8 @@ from .detection import Find, Sensitive, find_sensitive
 from .placeholders import OPEN, RESERVED
 
 SHORTEST_ECHO = 4
+# Masking these wherever they are repeated would break any JSON that has them.
+LITERALS = {"null", "true", "false"}
 STRING = r""""(?:[^"\\]|\\[\s\S])*+(?:"|\\?\Z)|'(?:[^'\\]|\\[\s\S])*+(?:'|\\?\Z)"""
 TOKENS = re.compile(
     rf"(?P<string>{STRING})(?P<is_key>\s*:)?|(?P<number>-?\d[\d.]*)|(?P<bracket>[\[\]{{}}])|\w+"
@@ -35,7 +37,7 @@ class KeyedValues:
         values.update(
             text[start:end]
             for start, end, kind, _ in finds
-            if kind is Sensitive.VALUE and end - start >= SHORTEST_ECHO
+            if kind is Sensitive.VALUE and end - start >= SHORTEST_ECHO and text[start:end] not in LITERALS
         )
         return self._apply(text, finds)
 

@@ -10,7 +10,7 @@ import hmac
 import re
 import string
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from .detection import Sensitive, digits_of, iban_remainder, is_luhn
 
@@ -24,6 +24,7 @@ CHARACTERS = re.compile(r"\\u[0-9a-fA-F]{4}|\\.|[^\W_]")
 DATE = re.compile(
     f"({DIGIT}{{4}})([-/.]){DIGIT}{{2}}\\2{DIGIT}{{2}}|{DIGIT}{{2}}([-/.]){DIGIT}{{2}}\\3{DIGIT}{{4}}"
 )
+NEGATIVE = re.compile(rf"-{DIGIT}{{2,}}(?:\.{DIGIT}+)?[\]}}]*")
 SHORTEST_MAILBOX = 8
 
 
@@ -31,9 +32,12 @@ class Placeholders:
     def __init__(self, key: bytes) -> None:
         self._keyed = hmac.new(key, digestmod="sha256")
 
-    def mask(self, kind: Sensitive, value: str, kept: int = 0) -> str:
-        """One value gets one hash however it is spelt, so the customer's spelling and the agent's still agree."""
-        layout = value[:kept] + _layout(value[kept:])
+    def mask(self, kind: Sensitive, value: str, kept: int = 0, blanked: str = "") -> str:
+        """One value gets one hash however it is spelt, so the customer's spelling and the agent's still agree.
+
+        `blanked` is the value with spaces for its escapes, which in nested JSON cannot be told from the value alone.
+        """
+        layout = value[:kept] + _layout(value[kept:], blanked[kept:])
         if kind is Sensitive.EMAIL:
             same = value.lower().replace("%40", "@")
             layout = LOWER * max(SHORTEST_MAILBOX, same.index("@")) + "@example.com"
@@ -70,18 +74,20 @@ class Placeholders:
         return keyed.digest()
 
 
-def _layout(value: str) -> str:
+def _layout(value: str, blanked: str) -> str:
     return (
         value.translate(WILDCARDS)
         if value.isascii() and "\\" not in value
-        else CHARACTERS.sub(_wildcard, value)
+        else CHARACTERS.sub(partial(_wildcard, blanked), value)
     )
 
 
-def _wildcard(found: re.Match[str]) -> str:
+def _wildcard(blanked: str, found: re.Match[str]) -> str:
     character = found[0]
     if len(character) > 1:
         return LOWER if character[1] == "u" else character
+    if blanked.startswith(" ", found.start()):
+        return character
     return DIGIT if character.isdigit() else UPPER if character.isupper() else LOWER
 
 
@@ -97,6 +103,8 @@ def _look_alike(kind: Sensitive, layout: str, seed: bytes) -> str:
     # A JSON number cannot start with 0.
     if layout[:1] == DIGIT and drawn[0] == "0":
         drawn[0] = "2"
+    elif NEGATIVE.fullmatch(layout) and drawn[1] == "0":
+        drawn[1] = "2"
     text = "".join(drawn)
     if kind is Sensitive.CARD:
         return next(text[:-1] + digit for digit in string.digits if is_luhn(text[:-1] + digit))

@@ -10,7 +10,8 @@ import msgspec
 
 from ..kit.patterns import compile_pattern
 from .detection import Find, FindMemory, Sensitive, find_sensitive
-from .keyed_values import SHORTEST_ECHO, KeyedValues, as_known
+from .escapes import blanked, unescaped
+from .keyed_values import LITERALS, SHORTEST_ECHO, KeyedValues, as_known
 from .placeholders import CLOSE, MASK, OPEN, RESERVED, Placeholders
 from .values import Fragment, Item, Record, Scalar, Snapshot, Turn
 
@@ -18,7 +19,6 @@ MOST_ECHOES = 200
 LABELLED = {Sensitive.SECRET, Sensitive.NUMBER, Sensitive.PHONE}
 SHORTEST_LABELLED_ECHO = 7
 NOT_MASKED = re.compile(f"[^{CLOSE}]+")
-PLAIN_ESCAPE = re.compile(r"\\\\|\\u(?!00[01]|0022|005[cC]|[dD][89a-fA-F]|[eE]00[0-4])([0-9a-fA-F]{4})")
 TELLING_NAME = re.compile(
     "(?i)phone|tel|mobile|cell|fax|whatsapp|pass|pwd|pin|cv[vc]|ssn|secret|key|token|acc|routing|sort|aba"
 )
@@ -99,8 +99,8 @@ class Redactor:
 
     def mask_echoes(self, text: str, labelled: Labelled) -> str:
         """For text that is redacted already, and whose look-alikes must not be taken for new finds."""
-        finds = list(_echoes(_searchable(text), labelled))
-        return self._apply(text, finds) if finds else text
+        finds = list(_echoes(searched := _searchable(text), labelled))
+        return self._apply(text, finds, searched) if finds else text
 
     def mask_id(self, conversation_id: str) -> str:
         """Sessions are often named by an email address or a phone number. Such an id gets a lasting stand-in."""
@@ -128,7 +128,7 @@ class Redactor:
         clean = [
             RESERVED.sub("\ufffd", text) if "\x00" in text or not text.isascii() else text for text in texts
         ]
-        prepared = [_unescaped(text) if "\\" in text and "\\u" in text else text for text in clean]
+        prepared = [unescaped(text) if "\\" in text and "\\u" in text else text for text in clean]
         keyed = set() if keyed is None else keyed
         if keys and self._keyed:
             prepared = [self._keyed.mask(text, keyed) for text in prepared]
@@ -149,7 +149,7 @@ class Redactor:
         finds += _echoes(searched, labelled)
         if CLOSE in searched:
             finds = [part for find in finds for part in _around_masks(searched, find)]
-        results = self._apply(joined, finds).split("\x00")
+        results = self._apply(joined, finds, searched).split("\x00")
         return [after if OPEN in after else before for before, after in zip(clean, results, strict=False)]
 
     def _mask_apart(self, item: Item) -> None:
@@ -172,7 +172,7 @@ class Redactor:
         text, label = RESERVED.sub("\ufffd", str(value)), f'{key}: "'
         find = Find(0, len(text), Sensitive.VALUE)
         if is_keyed:
-            keyed.update([text] if len(text) >= SHORTEST_ECHO else [])
+            keyed.update([text] if len(text) >= SHORTEST_ECHO and text not in LITERALS else [])
             return self._apply(text, [as_known(text, find)])
         known = next((each for each in find_sensitive(label + text) if each.end > len(label)), None)
         if (
@@ -210,7 +210,7 @@ class Redactor:
                         yield Find(offset + start, offset + end, Sensitive.VALUE)
                 offset += len(part) + 1
 
-    def _apply(self, text: str, finds: Iterable[Find]) -> str:
+    def _apply(self, text: str, finds: Iterable[Find], searched: str = "") -> str:
         """Where finds overlap, they are masked as one."""
         merged: list[Find] = []
         for find in sorted(finds, key=lambda find: (find.start, -find.end)):
@@ -220,8 +220,8 @@ class Redactor:
                 merged[-1] = Find(merged[-1].start, find.end, Sensitive.VALUE)
         parts, position = [], 0
         for start, end, kind, kept in merged:
-            value = text[start:end]
-            parts += [text[position:start], self.placeholders.mask(kind, value.translate(LOOK_ALIKES), kept)]
+            value = text[start:end].translate(LOOK_ALIKES)
+            parts += [text[position:start], self.placeholders.mask(kind, value, kept, searched[start:end])]
             position = end
         return "".join([*parts, text[position:]])
 
@@ -238,14 +238,11 @@ def _echoes(text: str, known: Labelled) -> Iterator[Find]:
 
 
 def _searchable(text: str) -> str:
-    """The same length, with masks and escapes blanked, so that `\\n` is not the first letter of an address."""
+    """The same length, with masks and escapes blanked."""
     if OPEN in text:
         text = MASK.sub(lambda mask: CLOSE * len(mask[0]), text)
     if "\\" in text:
-        text = re.sub(r"\\u[0-9a-fA-F]{4}", "      ", text.replace("\\\\", "  "))
-        for escape in ("\\n", "\\t", "\\r", "\\b", "\\f"):
-            text = text.replace(escape, "  ")
-        text = text.replace('\\"', ' "')
+        text = blanked(text)
     return text.translate(LOOK_ALIKES) if not text.isascii() and ANY_LOOK_ALIKE.search(text) else text
 
 
@@ -255,11 +252,6 @@ def _around_masks(searched: str, find: Find) -> list[Find]:
     return [
         Find(*part.span(), Sensitive.VALUE) for part in NOT_MASKED.finditer(searched, find.start, find.end)
     ]
-
-
-def _unescaped(text: str) -> str:
-    """JSON may spell any character as an escape, as some encoders do with `+` and with accents."""
-    return PLAIN_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], text)
 
 
 def _look_up(changed: dict[str, str], text: str) -> str:

@@ -3,7 +3,7 @@ import re
 from datetime import date
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from duet_machines.core.conversations.detection import iban_remainder, is_luhn
@@ -71,6 +71,12 @@ def layout(text):
         ("phone 0", "044 7911 123456", ""),
         ("Phone number on the order: ", "415-555-2671", ""),
         ("card for the booking 4", "111111111111111", ""),
+        ("RO", "16BTRLRONCRT0123456701", ""),
+        ("My preference: ", "415-555-0100", ""),
+        ("On 13/01/2026 4", "111 1111 1111 1111", ""),
+        ("+1", "4155550100", " 2026-11-03"),
+        ("0", "20 7946 0958", " 10:30"),
+        ('{"token": "', "a1" * 150, '"}'),
         ("电话", "415-555-0100", "谢谢"),
     ],
 )
@@ -101,11 +107,62 @@ def test_a_sensitive_value_becomes_one_of_the_same_layout(before, secret, after)
         '"password": {"type": "string"}',
         "DB password: {{password}}. API key: required.",
         "Your boarding pass is attached.",
+        "preorder 4111111111111111, workOrder 415-555-0100",
+        "4111 0301 2345 6780",
+        '["password:", null, "a"]',
         "Prices: 100 200 300 400",
     ],
 )
 def test_order_numbers_dates_and_prices_survive(text):
     assert redact(text) is text
+
+
+@pytest.mark.parametrize(
+    ("text", "private"),
+    [
+        ("token: Bearer 0a1b2c3d4e5f6g7h8i9j", "7h8i9j"),
+        ('"token": "{{name}} ann@corp.test"', "corp"),
+        ("BE68539007547034 ann@corp.test", "539007547034|corp"),
+        ("2026-11-03 123456789@qq.test", "qq"),
+        ("phone: 4155550100 4111 1111 1111 1111", "5550100|1111"),
+        ("account number 12345678 4111 1111 1111 1111", "12345678|1111"),
+        ('{"url":"http://shop.test:80","to":"ann@corp.test"}', "corp"),
+        pytest.param("415-555-0100 " * 200, "555-0100", id="a long list"),
+    ],
+)
+def test_a_neighbour_does_not_hide_a_value(text, private):
+    assert not re.search(private, redact(text))
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_json_inside_json_is_redacted_as_its_text_would_be(depth):
+    key = "-----BEGIN PRIVATE KEY-----\nMIIEow\n-----END PRIVATE KEY-----"
+    nested = f"Hi\n415-555-0100\tjosé@bücher.test\nDESK\\tom@corp.test {key}"
+    spoken = redact(nested.replace("\\", " "))
+    for _ in range(depth):
+        nested = json.dumps({"note": nested})
+    read = redact(nested)
+    for _ in range(depth):
+        read = json.loads(read)["note"]
+    assert read.replace("\\", " ").split("-----")[0] == spoken.split("-----")[0]
+    assert re.search(r"-\n(?!MIIEow)\w{6}\n-", read)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"token": 2.5e-6},
+        {"address": {"password": 2.5e-6}},
+        {"address": [-122.41 - number for number in range(40)]},
+        {"address": "null"},
+        {"note": "password: 'abcd"},
+    ],
+)
+def test_masking_leaves_the_json_around_a_value_whole(value):
+    written = json.dumps([value, None, "next"], separators=(",", ":"))
+    redacted = redact(written, keys=["address"])
+    assert (json.loads(redacted)[1:], layout(redacted)) == ([None, "next"], layout(written))
+    assert redacted != written
 
 
 def test_a_long_table_of_numbers_is_left_alone():
@@ -226,6 +283,7 @@ pieces = st.sampled_from(
 )
 
 
+@settings(deadline=None, database=None, derandomize=True)
 @given(st.lists(st.lists(pieces | st.text(max_size=3)).map("".join), max_size=4))
 def test_no_text_breaks_redaction_or_hides_an_address_from_it(noise):
     redacted = redact(*noise, "", "write to ann@corp.test", keys=["dob"], patterns=[r"b\W+"])

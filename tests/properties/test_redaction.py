@@ -137,10 +137,11 @@ TWICE = [("note", True, None)] * 2
 @example("token:", " ", Private("secret", "0a1b2c3d4e5f6g7h8i9j", "Bearer "), "", [])
 @example("my preference:", " ", PHONE, "", [])
 @example("", " ", Private("secret", "sk-" + "a1" * 150), "", [("token", True, None)])
-@example("", " ", Private("iban", "RO56BTRLRONCRT0123456701"), "", [])
+@example("", " ", Private("iban", "RO16BTRLRONCRT0123456701"), "", [])
 def test_a_private_value_never_survives_in_text_or_in_json_at_any_depth(before, gap, private, after, layers):
     redacted = redact(wrapped(f"{before}{gap}{private}{gap}{after}", layers))
     assert not private.is_in(redacted)
+    # JSON under "token" is itself a labelled secret, so it is masked as one and can no longer be unwrapped.
     if all(key != "token" for key, _, _ in layers[1:]):
         assert not private.is_in(unwrapped(redacted, layers))
 
@@ -182,6 +183,7 @@ def test_order_numbers_dates_and_prices_survive(values, gap):
 KEYS = ["note", "address", "password", "cost_per_token", "phone", "pin", "account_number", "card"]
 scalars = st.one_of(
     st.sampled_from([None, True, False, "password:", "your token is", 'pa"ss\\word', -122.41, 2.5e-6]),
+    st.sampled_from(["null", "http://shop.test:8080", "password: 'abcd"]),
     st.integers(-(10**17), 10**17),
     st.floats(allow_nan=False, allow_infinity=False),
     privates.map(str),
