@@ -79,6 +79,7 @@ async def create_key(session: Session, caller: Caller, reference: str, name: str
 
 
 async def revoke_key(session: Session, caller: Caller, uid: str, now: datetime) -> GatewayKey:
+    caller.require(Role.ADMIN, "revoke gateway keys")
     key = await owned(session, caller, GatewayKey, uid, "gateway key")
     await changing_rollout(session, caller, key.agent_uid, "revoke gateway keys", now)
     await session.refresh(key)

@@ -146,6 +146,7 @@ async def make_candidate(
     session: Session, caller: Caller, runtime: Runtime, uid: str, now: datetime
 ) -> Upstream:
     """Like any other candidate, it needs a check that passed before it may serve customers."""
+    caller.require(Role.ADMIN, "set a candidate")
     training = await get_training(session, caller, uid)
     own = own_model_of((await serving_of(session, training)).own_model)
     settings = UpstreamSettings(

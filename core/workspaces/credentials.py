@@ -131,11 +131,12 @@ async def api_keys(session: Session, caller: Caller, window: Window) -> Page[Cre
 
 async def create_sign_in_link(session: Session, caller: Caller, member_uid: str, now: datetime) -> Issued:
     """Whoever makes a link can also follow it, so it never carries more rights than its maker has."""
+    if member_uid != caller.member_uid:
+        caller.require(Role.ADMIN, "make a sign-in link for someone else")
     member = await owned(session, caller, Member, member_uid, "member")
     if member.removed_at:
         raise not_found("member", member_uid)
     if member.uid != caller.member_uid:
-        caller.require(Role.ADMIN, "make a sign-in link for someone else")
         caller.require(member.role, f"make a sign-in link for {member.email}")
     audit.record(session, caller, "sign_in_link.created", member.uid, {"email": member.email}, now)
     return issue(

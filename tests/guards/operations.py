@@ -17,6 +17,7 @@ from graphql import (
 )
 from upgrades.interface import UNUSED
 from upgrades.survey import required
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from duet_machines.api.app import create_app
@@ -70,7 +71,11 @@ class Answer:
 def over_a_socket(client, headers, request):
     """The first event, or the refusal."""
     url = str(client.base_url.copy_with(scheme="ws", path="/graphql"))
-    with connect(url, subprotocols=["graphql-transport-ws"], additional_headers=headers, proxy=None) as link:
+    try:
+        link = connect(url, subprotocols=["graphql-transport-ws"], additional_headers=headers, proxy=None)
+    except InvalidStatus as refused:
+        return Answer(CODES[refused.response.status_code], "")
+    with link:
         link.send(json.dumps({"type": "connection_init"}))
         link.recv(30)
         link.send(json.dumps({"type": "subscribe", "id": "1", "payload": request}))

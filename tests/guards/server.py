@@ -89,7 +89,7 @@ class Server:
             "provider": first("SELECT provider_uid FROM models WHERE operator_served"),
             "outcome": first("SELECT name FROM outcomes WHERE agent_uid = $1", self.first.objects["agent"]),
             "link": link_token(self.first.team, self.first.objects["member"]),
-            "asset": next((path.name for path in BUILT.glob("assets/*.js")), None),
+            "asset": next((path.name for path in BUILT.glob("assets/*.css")), None),
         }
 
     def _first_callers(self):

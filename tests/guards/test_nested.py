@@ -1,6 +1,7 @@
 """Below the root fields: what only some roles may read, what is write-only, and what is another workspace's."""
 
 import json
+import re
 
 import pytest
 from graphql import build_schema
@@ -41,6 +42,11 @@ def schema_for(role):
     return schema
 
 
+def timeless(answer):
+    """With no scheduler, a split's counts are stale by one more second each second."""
+    return re.sub(r"[\d,]+ s\b", "", json.dumps(answer))
+
+
 def values_of(name, value):
     if isinstance(value, dict) and name in value:
         yield value[name]
@@ -64,11 +70,12 @@ def test_every_other_field_is_the_same_for_all_and_shows_nothing_that_is_withhel
     """So a field that gains a guard must be put in the table, and one that lacks its guard shows what it should not."""
     uids = set()
     for query, answer in survey.Survey(schema_for("member"), lambda query: ask("member", query)).answers():
-        assert "errors" not in answer, query
+        # An agent that has no gateway has no status, for anyone.
+        assert {error["extensions"]["code"] for error in answer.get("errors", ())} <= {"CONFLICT"}, query
         text = json.dumps(answer, ensure_ascii=False)
         assert server.withheld_in(text, "member") == set(), query
         if query.split()[1] not in ABOUT_THE_CALLER:
-            assert answer == ask("operator", query), query
+            assert timeless(answer) == timeless(ask("operator", query)), query
         uids |= server.firsts_in(text)
     assert {
         server.first.objects[kind] for kind in ("agent", "connection", "alertChannel", "training")
@@ -79,4 +86,6 @@ def test_no_field_shows_a_stranger_anything_of_another_workspace(server, ask):
     answers = survey.Survey(schema_for("owner"), lambda query: ask("stranger", query)).answers()
     text = json.dumps([answer for _, answer in answers], ensure_ascii=False)
     assert server.firsts_in(text) | server.withheld_in(text, "owner") == set()
-    assert [uid for uid in server.second.objects.values() if uid not in text] == []
+    # A finding is listed only once it has issues, and the stranger's have none.
+    unseen = {kind for kind, uid in server.second.objects.items() if uid not in text}
+    assert unseen == {"finding", "otherFinding"}

@@ -64,7 +64,9 @@ def test_nothing_else_answers_without_a_valid_key(server, operation):
 @each_of(ROUTE_OPERATIONS, *ROLES)
 def test_no_other_secret_stands_for_a_key(server, operation):
     for caller in (*WITH_ANOTHER_SECRET, "gateway key"):
-        assert_refused(server.attempt(operation, caller), "UNAUTHENTICATED")
+        # Another site's page is not even given a socket.
+        no_socket = (operation.name, caller) == ("WEBSOCKET /graphql", "browser on another site")
+        assert_refused(server.attempt(operation, caller), "FORBIDDEN" if no_socket else "UNAUTHENTICATED")
 
 
 @each_of(OPERATIONS, *ROLES)
