@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -43,6 +45,8 @@ _MESSAGES = msgspec.json.Decoder(list[_Message])
 _PARTS = msgspec.json.Decoder(list[_Part | str])
 _OPTIONS = msgspec.json.Decoder(dict[str, Raw] | None)
 _FLAG = msgspec.json.Decoder(bool | None)
+# Large bodies take turns, since a few kilobytes can unfold into all that is allowed before they are refused.
+_UNFOLDING = ThreadPoolExecutor(1)
 
 
 @dataclass(slots=True)
@@ -110,7 +114,7 @@ async def receive_request(receive: Receive, headers: dict[bytes, bytes]) -> Chat
         async with asyncio.timeout(BODY_SECONDS):
             body = await _receive_body(receive)
         if encoding := headers.get(b"content-encoding"):
-            body = await asyncio.to_thread(decompress, body, encoding.decode("latin-1"), MAX_BODY_BYTES)
+            body = await _unfolded(body, encoding.decode("latin-1"))
         return read_request(body) if len(body) < LARGE_BYTES else await asyncio.to_thread(read_request, body)
     except TimeoutError:
         raise Refused(408, "request_timeout", f"The body did not arrive within {BODY_SECONDS} s.") from None
@@ -133,6 +137,13 @@ async def _receive_body(receive: Receive) -> bytes:
             raise _too_large()
         if not message.get("more_body"):
             return b"".join(pieces)
+
+
+async def _unfolded(body: bytes, encoding: str) -> bytes:
+    with suppress(TooLarge):
+        return decompress(body, encoding, LARGE_BYTES)
+    loop = asyncio.get_running_loop()
+    return await loop.run_in_executor(_UNFOLDING, decompress, body, encoding, MAX_BODY_BYTES)
 
 
 def read_request(body: bytes) -> ChatRequest:

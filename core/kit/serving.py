@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from typing import Any, Protocol
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 from .heartbeats import Duty, on_duty
 from .memory import collect_less_often
@@ -37,6 +37,7 @@ class Http(HttpToolsProtocol):
     _head_bytes = 0
     """Read since the parser last came to the end of a head, or to any of a body."""
     _closing: asyncio.TimerHandle | None = None
+    _answering: RequestResponseCycle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -44,12 +45,22 @@ class Http(HttpToolsProtocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stay_open()
+        # The server tells only the last request that it read, and one ahead of it would write to a closed socket.
+        if self._answering and not self._answering.response_complete:
+            self._answering.disconnected = True
+            self._answering.message_event.set()
         super().connection_lost(exc)
 
     def on_headers_complete(self) -> None:
         self._head_bytes = 0
         self._stay_open()
         super().on_headers_complete()
+        if not self.pipeline:
+            self._answering = self.cycle
+
+    def on_response_complete(self) -> None:
+        self._answering = self.pipeline[-1][0] if self.pipeline else None
+        super().on_response_complete()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0

@@ -92,7 +92,8 @@ def asking(query, **variables):
 
 def deep_query(fields):
     path = ['agent(agent: "Support")', *["checks(first: 1)", "nodes", "agent"] * 4][: fields - 1]
-    return asking("{ " + " { ".join([*path, "__typename"]) + " }" * fields)
+    leaf = "totalCount" if path[-1].startswith("checks") else "uid"
+    return asking("{ " + " { ".join([*path, leaf]) + " }" * fields)
 
 
 def mutating(call, declared, **variables):
@@ -170,7 +171,7 @@ REQUESTS = [
          200, "3000 tokens"),
     Case("graphql: query's depth", "graphql", deep_query, queries.MAX_DEPTH, 200, "13 fields deep", ANSWERED),
     Case("graphql: query's cost", "graphql",
-         lambda n: asking("{ " + " ".join(f"v{i}: viewer {{ email }}" for i in range(n)) + " }"), 500,
+         lambda n: asking("{ " + " ".join(f"s{i}: savings {{ csv }}" for i in range(n)) + " }"), 50,
          200, "limit is 50,000"),
     Case("graphql: imported items", "graphql", uploading, decoding.MAX_ITEMS,
          200, "more than 100,000", "Imported"),
@@ -185,7 +186,9 @@ REQUESTS = [
 
     Case("agent file: size", "graphql", lambda n: applying("#" * n), yaml_document.MAX_CHARACTERS,
          200, "8,000,000 characters"),
-    Case("agent file: nesting", "graphql", lambda n: applying("a: " + "[" * n), 1_000_000, 200, "50 levels"),
+    Case("agent file: nesting", "graphql", lambda n: applying("a: " + nested(n).decode()), yaml_document.MAX_DEPTH,
+         200, "50 levels"),
+    Case("agent file: only brackets", "graphql", lambda n: applying("a: " + "[" * n), 1_000_000, 200, "nesting"),
     Case("agent file: values", "graphql", lambda n: applying("a: " + repeated(b"x", n).decode()),
          yaml_document.MAX_VALUES, 200, "400,000 values"),
     Case("agent file: aliases", "graphql", doubling_aliases, 40, 200, "400,000 values"),
