@@ -28,6 +28,9 @@ class Run:
     failed_requests: dict = field(default_factory=dict)
 
     def suffer(self, name, fault):
+        # Requests queue at a copy that is starting, and have to spread again first.
+        began = time.time()
+        eventually(lambda: self.loads.customers.latest_began > began)
         failed_before = self.loads.customers.unanswered
         with fault:
             back_at = time.time()
@@ -72,7 +75,7 @@ def run(tmp_path_factory, provider_host, pytestconfig):
         eventually(lambda: made.loads.have_all_moved_since(0), RECOVERY_SECONDS)
 
         for copy in duet.copies:
-            made.suffer(f"kill -9 of {copy.log.stem}", killed(duet, copy))
+            made.suffer(f"kill -9 of {copy.log.stem}", killed(duet, copy, made.loads.customers))
         made.suffer("PostgreSQL crashed", postgresql_crashed(postgres))
         made.redis_killed_at = time.time()
         made.suffer("Redis crashed", redis_crashed(valkey))

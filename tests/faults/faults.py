@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import redis
 
@@ -15,9 +15,10 @@ DOWN_SECONDS = 5
 
 
 @contextmanager
-def killed(cluster, copy):
+def killed(cluster, copy, customers):
     """It stays dead for as long as the others take to carry on without it."""
-    copy.kill()
+    with customers.all_waiting() if copy.role == "gateway" else nullcontext():
+        copy.kill()
     yield
     cluster.start(copy)
 

@@ -5,9 +5,11 @@ very attempt that it came from, even one whose client never heard the answer.
 """
 
 import asyncio
+import inspect
 import itertools
 import threading
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import httpx
@@ -17,7 +19,7 @@ from duet_machines.core.kit.database import is_outage
 from support.billing import Billed
 from support.gateway import DONE, PATH, STOP, Connected, event, messages, streams
 from support.judge import StandInJudge
-from support.product import Enum, case, http
+from support.product import Enum, case, eventually, http
 from support.provider import after, completion, error
 from support.receivers import WebhookReceiver, add_channel
 from support.traffic import Traffic, answer, chat
@@ -101,14 +103,32 @@ class Customers(Load):
     def __init__(self, cluster, team, provider_host):
         super().__init__()
         self.agent = agent = Billed(cluster, provider_host, cluster.database_url, team)
-        agent.provider.scripts[agent.current] = numbered_model
-        agent.served_answers(numbered_model)
+        self._is_held, self._held = False, 0
+        agent.provider.scripts[agent.current] = self._model
+        agent.served_answers(self._model)
         agent.plan(PERCENTAGE)
         agent.choose()
         agent.server = cluster.gateway_url
         agent.move("split", 50)
         self.attempts, self.refusals, self.unanswered = {}, [], 0
         self._numbers = itertools.count(1000)
+
+    async def _model(self, call):
+        self._held += self._is_held
+        while self._is_held:  # noqa: ASYNC110
+            await asyncio.sleep(0.01)
+        answer = numbered_model(call)
+        return await answer if inspect.isawaitable(answer) else answer
+
+    @contextmanager
+    def all_waiting(self):
+        """The models hold their answers, so that what happens meanwhile finds requests open on every gateway."""
+        self._held, self._is_held = 0, True
+        try:
+            eventually(lambda: self._held >= self.threads)
+            yield
+        finally:
+            self._is_held = False
 
     def step(self):
         conversation, said = f"c-{next(self._numbers)}", []

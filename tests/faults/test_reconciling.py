@@ -31,9 +31,8 @@ def answered(rows):
 
 def test_only_a_killed_gateway_fails_a_request(run):
     assert run.loads.customers.refusals == []
-    assert [
-        name for name, failures in run.failed_requests.items() if failures and "gateway" not in name
-    ] == []
+    failing = [name for name, failures in run.failed_requests.items() if failures]
+    assert failing == ["kill -9 of gateway-1", "kill -9 of gateway-2"]
 
 
 def test_every_answer_is_logged_once_unless_redis_lost_it(run, answered):
@@ -157,7 +156,8 @@ def test_each_breach_rolled_back_once(run):
     changes = run.cluster.sql(
         "SELECT kind FROM rollout_changes WHERE agent_uid = $1 ORDER BY seq", run.loads.breaches.agent.uid
     )
-    assert [kind for (kind,) in changes] == ["advanced", "broke_a_limit"] * run.loads.breaches.rollbacks
+    moves = [kind for (kind,) in changes if kind != "upstream_changed"]
+    assert moves == ["advanced", "broke_a_limit"] * run.loads.breaches.rollbacks
 
 
 def test_each_verdict_and_rollback_was_alerted_once(run):
@@ -198,3 +198,8 @@ def test_the_logs_are_json_without_secrets_or_text(run):
     ]
     assert "Redis is away" in logged
     assert [each for each in private if each in logged] == []
+
+
+def test_every_copy_still_stops_when_asked(run):
+    """Last, since it ends the run."""
+    assert run.cluster.stop(*run.cluster.copies) == [0] * len(run.cluster.copies)

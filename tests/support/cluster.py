@@ -72,7 +72,12 @@ class Cluster:
         """It returns their exit statuses."""
         for copy in copies:
             copy.process.terminate()
-        return [copy.process.wait(90) for copy in copies]
+        for copy in copies:
+            try:
+                copy.process.wait(90)
+            except subprocess.TimeoutExpired:
+                copy.kill()
+        return [copy.process.returncode for copy in copies]
 
     def command(self, *arguments, **variables):
         return command(*arguments, **self.variables | variables)
