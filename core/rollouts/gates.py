@@ -301,17 +301,19 @@ def _how_to_read(categories: list[str]) -> str:
 
 
 def _business(window: Window) -> Gate:
+    if (outcome := window.criteria.outcome) is None:
+        named = window.rollout.outcome
+        reason = f"The outcome {named} is no longer declared" if named else "The rollout names no outcome"
+        fix = "Name one with `duetmachines rollout set --outcome NAME`, or declare a primary one."
+        # Nothing was counted, which is not a rate of zero.
+        unmeasured = _rate("business", "conversation", lambda _: Measure(0, None), None)
+        return unmeasured.ruled(GateStatus.WAITING, f"{reason}, so it cannot pass.", fix)
     gate = _rate(
         "business",
         "conversation",
         _share(window, Mark.REACHED, Mark.ENDED, {}),
         window.rollout.business_margin,
     )
-    if (outcome := window.criteria.outcome) is None:
-        named = window.rollout.outcome
-        reason = f"The outcome {named} is no longer declared" if named else "The rollout names no outcome"
-        fix = "Name one with `duetmachines rollout set --outcome NAME`, or declare a primary one."
-        return gate.ruled(GateStatus.WAITING, f"{reason}, so it cannot pass.", fix)
     is_bad = outcome.polarity is Polarity.BAD
     worse = f"reaches {outcome.name} significantly {'more' if is_bad else 'less'} often"
     gate = _decide(

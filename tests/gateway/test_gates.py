@@ -146,6 +146,8 @@ def test_what_is_not_set_up_never_passes_and_counts_once_it_is(split):
         "business",
         "critical",
     }
+    business = split.gate("business")
+    assert (business["candidate"]["estimate"], business["bar"], business["worstLoss"]) == (None, None, None)
     assert "No grader is published" in split.gate("compliance")["reason"]
     assert "Safety has no published grader" in split.gate("critical")["reason"]
 
