@@ -20,6 +20,7 @@ TITLES = {
     Verdict.REGRESSED: "{candidate} regressed in its check on {agent}",
     Verdict.INCONCLUSIVE: "The check of {candidate} on {agent} was inconclusive",
 }
+HOLLOW_TITLE = "The pass of {candidate} on {agent} proves nothing"
 # Two names must leave room for the verdict in the shortest title that a channel allows.
 NAME_LENGTH = 50
 
@@ -50,14 +51,13 @@ async def announce_verdict(session: Session, check: Check, now: datetime) -> Non
         facts["To settle it"] = f"duetmachines checks continue {check.uid}"
     if regressed := [test.name for test in report.tests if test.outcome is TestOutcome.REGRESSED]:
         facts["Regressed"] = ", ".join(regressed)
+    title = HOLLOW_TITLE if check.verdict is Verdict.PASS and report.is_hollow else TITLES[check.verdict]
     await raise_alert(
         session,
         check.workspace_uid,
         AlertKind.VERDICT,
         key=check.uid,
-        title=TITLES[check.verdict].format(
-            candidate=clip(candidate, NAME_LENGTH), agent=clip(agent.name, NAME_LENGTH)
-        ),
+        title=title.format(candidate=clip(candidate, NAME_LENGTH), agent=clip(agent.name, NAME_LENGTH)),
         text="\n".join(reasons_for(check.verdict, report, len(check.left_out_test_uids))),
         facts=facts | {"Details": f"duetmachines checks show {check.uid}"},
         agent_uid=agent.uid,

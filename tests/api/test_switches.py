@@ -95,6 +95,9 @@ class TestSwitchLive:
         team.apply(model("No."))
         refuses(stale, "no longer live")
         refuses(team.check(model("No.")), "proves nothing")
+        assert team.ask("{ alerts(first: 1) { nodes { title } } }")["nodes"][0]["title"].endswith(
+            "proves nothing"
+        )
         listed = team.ask("{ agents { nodes { checks { nodes { provesNothing } } } } }")["nodes"][0]["checks"]
         assert [check["provesNothing"] for check in listed["nodes"]] == [True] + [False] * 5
 
