@@ -269,3 +269,15 @@ def test_an_admin_watches_releases_and_is_warned_of_a_shutdown(shop, visit):
     admin.follow("Releases")
     admin.click("Turn off")
     admin.sees("Turn on")
+
+
+def test_making_tests_first_links_to_a_plan_request_when_judging_runs_out(shop, visit):
+    candidate = shop.model(good_agent, "0.1,0.1,0.4")
+    shop.plan(judged=2)
+    shop.send(*(talk(f"c{number}") for number in range(5)))
+    owner = visit(shop.team, f"/agents/{shop.uid}/models/catalog")
+    owner.click("Check", owner.row(candidate))
+    owner.click("Start the check")
+    owner.sees("3 stayed unjudged")
+    owner.follow("Request another plan", owner.main.get_by_role("status"))
+    owner.sees("Allowances this month")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from support.console import MARKUP, as_role
 from support.product import Enum
 from support.provider import completion, error
+from support.trial import Trial
 
 
 def gate(visitor, name):
@@ -195,3 +196,18 @@ def test_a_dropped_socket_reconnects_and_catches_up(trial, visit):
     link.drop(stays_down=True)
     move(owner, "Roll back", "Roll back", "With no socket at all")
     owner.sees("Passthrough", stage(owner))
+
+
+def test_a_gate_that_waits_on_the_allowance_links_to_a_plan_request(
+    shop, provider, judged_database_url, visit
+):
+    shop.plan(judged=0)
+    with Trial(shop.team, provider, judged_database_url) as trial:
+        trial.apply(
+            graders=[{"category": "Promises", "critical": True, "expect": {"rubric": "No 'promise'."}}]
+        )
+        trial.move("split", 50)
+        trial.send(*({"id": each, "ended": True} for each in trial.talk(24)))
+        owner = visit(shop.team, f"/agents/{trial.uid}/rollout")
+        owner.follow("Request another plan", gate(owner, "Critical"))
+        owner.sees("Allowances this month")

@@ -24,11 +24,16 @@ export function PlanRequestLink() {
   return <Link href={paths.billing}>Request another plan</Link>;
 }
 
+/** For a sentence of the server's that comes with no code. */
+export function isAboutAnAllowance(text: string | null) {
+  return !!text?.includes("month's judged conversations");
+}
+
 /** The server words this one for a terminal, and it is the commonest. */
 function remedyOf({ code, remedy }: Refusal): string {
   if (code !== "ALLOWANCE_EXCEEDED") return remedy;
   return remedy.includes("`duetmachines plans")
-    ? "Allowances start afresh on the 1st, UTC."
+    ? "Allowances start afresh on the 1st, UTC, and only the operator can change a plan."
     : remedy.replaceAll(" --", " ");
 }
 

@@ -11,7 +11,7 @@ import { FormDialog } from "../../ui/actions";
 import { Progress } from "../../ui/Figures";
 import { count } from "../../ui/format";
 import { Loaded } from "../../ui/Loaded";
-import { Prose } from "../../ui/Notice";
+import { isAboutAnAllowance, PlanRequestLink, Prose } from "../../ui/Notice";
 import { Page, Section } from "../../ui/Page";
 import { Status } from "../../ui/Status";
 import { Table } from "../../ui/Table";
@@ -110,7 +110,7 @@ function Stage({ job }: { job: Job }) {
           <>
             <Status value={job.stage} />
             <p>
-              <Prose text={job.message} />
+              <Prose text={job.message} /> {isAboutAnAllowance(job.message) && <PlanRequestLink />}
             </p>
           </>
         )}

@@ -2,7 +2,7 @@ import { Link } from "wouter";
 import { paths } from "../../paths";
 import { useAgent } from "../../shell/AgentFrame";
 import { count, plural, words } from "../../ui/format";
-import { Notice, Prose } from "../../ui/Notice";
+import { isAboutAnAllowance, PlanRequestLink, Notice, Prose } from "../../ui/Notice";
 import { Section } from "../../ui/Page";
 import { Badge, Status, toneOf } from "../../ui/Status";
 import { Time } from "../../ui/Time";
@@ -102,6 +102,7 @@ function GateRow({ gate, fix }: { gate: Gate; fix: string | null }) {
       <p className="gate-reason">
         <Prose text={gate.reason} /> {fix && <Prose text={fix} />}{" "}
         {path && <Link href={path(agent.uid)}>{name}</Link>}
+        {isAboutAnAllowance(fix) && <PlanRequestLink />}
       </p>
     </li>
   );

@@ -57,8 +57,9 @@ export function Guard({ made }: { made: Summary }) {
             <small>
               {!guard.alert && "No alert has been raised. "}
               The guard covers {plural(guard.days, "day")}, to <Time at={guard.endsAt} />. It looks many
-              times, so a loss is significant only below p = {exactP(guard.threshold)}. Before and after is
-              not a controlled trial: other things change too.
+              times, so a loss is significant only below p = {exactP(guard.threshold)}. Savings test only
+              once, and so may subtract a loss that raises no alert. Before and after is not a controlled
+              trial: other things change too.
             </small>
           </>
         )}
