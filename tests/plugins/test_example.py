@@ -1,10 +1,8 @@
 import json
-import os
-import shutil
 import subprocess
 import sys
 
-from support.product import ROOT, up
+from support.product import ROOT, UV, up
 from support.traffic import Traffic, ago
 
 TICKET = {
@@ -17,10 +15,9 @@ TICKET = {
 
 
 def test_the_example_plugin_installs_and_brings_a_file_format_and_a_route(tmp_path):
-    uv = shutil.which("uv", path=f"{ROOT / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}")
     installed = {"PYTHONPATH": str(tmp_path / "installed")}
     target = ["--python", sys.executable, "--target", installed["PYTHONPATH"]]
-    subprocess.run([uv, "pip", "install", "--quiet", *target, ROOT / "examples" / "plugin"], check=True)
+    subprocess.run([UV, "pip", "install", "--quiet", *target, ROOT / "examples" / "plugin"], check=True)
     (tmp_path / "tickets.jsonl").write_text(f'{json.dumps(TICKET | {"ticket": 1})}\n{{"ticket": "two"}}\n')
 
     with up(tmp_path / "data", **installed) as duet:

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import select
+import shutil
 import signal
 import socket
 import subprocess
@@ -22,6 +23,7 @@ from duet_machines.cli.output import as_json
 from duet_machines.cli.results import read_check
 
 ROOT = Path(__file__).parents[2]
+UV = shutil.which("uv", path=f"{ROOT / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}")
 COMMAND = [sys.executable, "-m", "duet_machines.cli"]
 # `httpx.post` loads the certificate authorities for every call. No connection is kept, since servers come and go.
 http = httpx.Client(
@@ -114,8 +116,8 @@ class Up:
 
 
 @contextmanager
-def up(folder, *arguments, subcommand="up", port=0, **variables):
-    arguments = [*COMMAND, subcommand, "--json", "--data-dir", str(folder), "--port", str(port), *arguments]
+def up(folder, *arguments, subcommand="up", port=0, program=COMMAND, **variables):
+    arguments = [*program, subcommand, "--json", "--data-dir", str(folder), "--port", str(port), *arguments]
     with subprocess.Popen(arguments, env=environment(**variables), stdout=subprocess.PIPE) as process:
         try:
             assert select.select([process.stdout], [], [], 300)[0], "it never became ready"
