@@ -2,13 +2,15 @@
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
+# A file's tests share fixtures, and so stay in one process.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/faults
 NODE := .tools/node
 NPM := PATH="$(CURDIR)/$(NODE):$$PATH" npm --prefix console --silent
 NODE_MODULES := console/node_modules/.package-lock.json
 BUILT_CONSOLE := api/built_console/index.html
 TRAINING_ENV := examples/local-models/.state/venv
 
-.PHONY: install console demo test lint schema record-release benchmarks local-models local-traffic local-decisive local-training
+.PHONY: install console demo test test-all faults lint schema record-release benchmarks local-models local-traffic local-decisive local-training
 
 install: $(UV)
 	@$(UV) sync --frozen --inexact --quiet --compile-bytecode
@@ -25,7 +27,14 @@ demo: $(UV)
 	@exec $(BIN)/duetmachines demo $(ARGS)
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) -m quick $(ARGS)
+
+test-all: install
+	$(PYTEST) $(ARGS)
+
+# Alone, since it keeps two cores busy by itself.
+faults: install
+	$(BIN)/pytest tests/faults $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -59,6 +68,8 @@ benchmarks: install
 	$(BIN)/python benchmarks/closing_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/console_speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/dataset_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/refusal_speed.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/scale.py
 	PYTHONPATH=sdk/src $(BIN)/python benchmarks/sdk_overhead.py
 
 local-models: $(UV)

@@ -293,8 +293,8 @@ def datasets(reader, host):
     )
     reader.finish()
     lines = Path("train.jsonl").read_text().splitlines() + Path("validation.jsonl").read_text().splitlines()
-    # Of the 30 that were resolved, 20 became tests.
-    assert len(lines) == 10
+    # The newest 20 became tests, and a quarter of the rest were not resolved.
+    assert len(lines) == 15
 
 
 @scene("docs/fixes.md")
@@ -320,6 +320,8 @@ def gateway(reader, host):
 def graders(reader, host):
     support(reader, *errands(2))
     judge(reader)
+    # The stand-in judge goes by what a rubric quotes.
+    reader.fillings["blames the customer"] = "says 'your fault'"
     assert "Labelled 2" in reader.through("duetmachines review", typed="p\np\n")
     assert "100" in reader.through("duetmachines graders align")
 
@@ -336,6 +338,8 @@ def graphql(reader, host):
     assert reader.through("subscription")["verdict"] == "PASS"
     assert len(reader.through("{\n  conversations")["nodes"]) == 6
     assert Decimal(reader.through("{\n  spend")["total"]) > 0
+    window = reader.team.ask('{ rolloutStatus(agent: "Support") { window } }')["window"]
+    reader.fillings["fromWindow: 2"] = f"fromWindow: {window}"
     assert reader.through("mutation {\n  moveRollout")["stage"] == "SHADOW"
     assert reader.through("{\n  savings")["months"]
 
@@ -415,6 +419,7 @@ def savings(reader, host):
     support(reader, *errands(2))
     desk(reader)
     reader.aside('check --agent "Bike hire desk" --model gpt-4o-mini')
+    reader.fillings["2026-11"] = f"{datetime.now(UTC):%Y-%m}"
     reader.finish()
     assert reader.aside('switches list --agent "Bike hire desk"')["switches"][0]["to_model"] == "gpt-4o-mini"
     assert Path("savings.csv").read_text()

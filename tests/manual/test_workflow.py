@@ -88,4 +88,4 @@ def test_a_file_that_is_refused_fails_with_the_cause(applied, pull_request):
 def test_a_missing_secret_fails_with_the_cause(applied, pull_request):
     done = pull_request(applied, key="")
     assert done.returncode
-    assert "UNAUTHENTICATED" in done.stdout
+    assert "API key is not known" in done.stdout

@@ -2,7 +2,7 @@
 
 from manual.pages import SHOWN, steps_of
 
-# Its commands need stores and roles of their own, and tests/operating runs them there.
+# Its commands need stores and roles of their own, and tests/operating/test_page.py runs them there.
 RUN_ELSEWHERE = {"docs/operating.md"}
 
 # By how the step starts.
@@ -12,7 +12,7 @@ NOT_RUN = {
     "make demo": "It takes a minute, and tests/cli/test_demo.py runs the demo.",
     "duetmachines demo": "The same, and with real models too.",
     "duetmachines up": "It is the server that the other steps run against.",
-    "duetmachines gateway serve": "It is a server, and tests/gateway/test_faults.py runs it.",
+    "duetmachines serve gateway": "It is a server, and tests/gateway/test_faults.py runs it.",
     "make local-": "It downloads gigabytes of real models.",
     "ollama create": "It needs Ollama and a trained model's weights.",
     "pip install ./sdk": "It would change the environment. The SDK is imported from the checkout.",

@@ -91,11 +91,9 @@ def test_an_error_that_quotes_a_conversation_is_logged_without_it(duet, traffic)
         duet.sql("ALTER TABLE conversations DROP CONSTRAINT broken")
     (api,) = duet.of("api")
     (line,) = (each for each in api.logged() if each["level"] == "error")
-    assert (answer.status_code, line["request_id"]) == (500, answer.headers["duet-request-id"])
-    assert ("22P02" in line["error"], any("conversations" in frame for frame in line["stack"])) == (
-        True,
-        True,
-    )
+    assert (answer.status_code, line["request_id"]) == (503, answer.headers["duet-request-id"])
+    assert "22P02" in line["error"]
+    assert any("conversations" in frame for frame in line["stack"])
     assert "confidential" not in api.log.read_text() + answer.text
 
 

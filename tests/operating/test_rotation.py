@@ -5,18 +5,17 @@ import json
 import secrets
 
 import pytest
-from upgrades.recordings import RELEASES, SECRET_KEY, restore
+from upgrades.recordings import RELEASES, SECRET_KEY, postgres, restore
 
 from duet_machines.core.kit.sealing import SEALED, Sealer
 from support.gateway import UPSTREAM_KEY, Connected
 from support.product import command, eventually, up
-from support.stored import everything_stored
 
 ADDRESS = "Write to ada@corp.test"
 
 
 def sealed_in(url):
-    return SEALED.findall(asyncio.run(everything_stored(url)))
+    return SEALED.findall(postgres("pg_dump", "--data-only", url).decode())
 
 
 def test_the_key_changes_while_requests_are_served(duet, gateway):
@@ -34,7 +33,8 @@ def test_the_key_changes_while_requests_are_served(duet, gateway):
     duet.start(*others)
 
     first = json.loads(duet.command("rotate-key", "--json").stdout)
-    assert first == {"resealed": 2, "unreadable": 0, "need_fallback": 1, "finished": False}
+    # The upstream's key and URL, and the key that redaction hashes with.
+    assert first == {"resealed": 3, "unreadable": 0, "need_fallback": 1, "finished": False}
     assert duet.doctor()["secret_key"]["remedy"] == "Run `duetmachines rotate-key`."
     duet.start(writer)
     eventually(lambda: json.loads(duet.command("rotate-key", "--json").stdout)["finished"])
@@ -74,6 +74,9 @@ def test_a_folders_key_is_replaced_and_one_that_is_lost_is_given_up(tmp_path, pr
     assert [path.name for path in tmp_path.iterdir() if path.is_file() and old in path.read_text()] == []
     with up(tmp_path, allowed) as second, Connected(second.operator, provider, name="Other") as other:
         assert other.ask(key=gateway.key).status_code == 200
+        # A record that still waited for the writer would be lost with the key.
+        gateway.team = second.operator
+        gateway.row()
 
     key_file.unlink()
     assert "rotate-key --lost" in command("up", "--data-dir", tmp_path, "--port", 0).stderr
@@ -81,3 +84,10 @@ def test_a_folders_key_is_replaced_and_one_that_is_lost_is_given_up(tmp_path, pr
     with up(tmp_path, allowed) as third:
         gateway.team = third.operator
         assert gateway.row()["outcome"] == "ANSWERED"
+
+
+def test_a_role_that_only_knows_of_the_new_key_opens_what_others_already_seal_with_it():
+    """The first step of a rotation with no interruption."""
+    old, new = secrets.token_hex(32), secrets.token_hex(32)
+    waiting, moved = Sealer(old, new), Sealer(new, old)
+    assert waiting.unseal(moved.seal("a")) == moved.unseal(waiting.seal("a")) == "a"
