@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import asyncpg
@@ -21,7 +22,7 @@ from duet_machines.cli.commands.savings import SAVINGS
 from duet_machines.cli.embedded.folder import hold_folder
 from duet_machines.cli.embedded.stores import run_postgres, run_valkey
 from support.console import CHROMIUM, Visitor, sign_in_url
-from support.product import up
+from support.product import Up, up
 
 CONVERSATIONS = int(os.environ.get("CONSOLE_CONVERSATIONS", 100_000))
 AGENT = "Bike hire desk"
@@ -48,7 +49,7 @@ LINKS = """() => [...document.querySelectorAll("a[href^='/']:not([download])")]
   .map(link => link.pathname + link.search)"""
 
 
-async def multiply(url: str, agent: str) -> None:
+async def multiply(url: str, agent: str, conversations: int) -> None:
     connection = await asyncpg.connect(url)
     async with connection.transaction(isolation="repeatable_read"):
         stored = await connection.fetchval("SELECT count(*) FROM conversations WHERE agent_uid = $1", agent)
@@ -59,7 +60,7 @@ async def multiply(url: str, agent: str) -> None:
                 f"""INSERT INTO {table} ("{'", "'.join(columns)}") SELECT {", ".join(values)}
                 FROM {table}, generate_series(1, $2) AS copy WHERE agent_uid = $1 AND {differing[-1]} IS NOT NULL""",
                 agent,
-                CONVERSATIONS // stored,
+                conversations // stored,
             )
     await connection.execute("VACUUM ANALYZE")
     await connection.close()
@@ -97,7 +98,9 @@ def kind_of(path: str) -> str:
     return re.sub(r"(\b[a-z]{3}_|=)[^/?&]+", r"\1…", path)
 
 
-def main() -> int:
+@contextmanager
+def large_demo(conversations: int) -> Iterator[tuple[Up, Visitor, str]]:
+    """The server, someone signed in to it, and the large agent's uid."""
     with (
         tempfile.TemporaryDirectory() as name,
         hold_folder(Path(name) / "stores") as folder,
@@ -113,19 +116,24 @@ def main() -> int:
             for each in team.ask("{ agents { nodes { uid name } } }")["nodes"]
             if each["name"] == AGENT
         )
-        asyncio.run(multiply(postgres.url, agent))
+        asyncio.run(multiply(postgres.url, agent, conversations))
         while team.ask(SAVINGS, {"agent": agent})["isCatchingUp"]:
             time.sleep(1)
-        stored = team.ask(f'{{ conversations(agent: "{agent}") {{ totalCount }} }}')["totalCount"]
         with sync_playwright() as playwright:
             visitor = Visitor(playwright.chromium.launch(executable_path=CHROMIUM), team.url)
             visitor.page.request.get(sign_in_url(team), max_redirects=0)
-            weight = first_load(visitor.page)
-            print(f"First load: {weight / 1000:.0f} KB. {stored:,} conversations.")
-            medians = []
-            for kind, times in time_pages(visitor.page, agent):
-                medians.append(statistics.median(times))
-                print(f"{medians[-1]:6.0f} ms, worst {max(times):5.0f} ms  {kind}", flush=True)
+            yield duet, visitor, agent
+
+
+def main() -> int:
+    with large_demo(CONVERSATIONS) as (duet, visitor, agent):
+        stored = duet.operator.ask(f'{{ conversations(agent: "{agent}") {{ totalCount }} }}')["totalCount"]
+        weight = first_load(visitor.page)
+        print(f"First load: {weight / 1000:.0f} KB. {stored:,} conversations.")
+        medians = []
+        for kind, times in time_pages(visitor.page, agent):
+            medians.append(statistics.median(times))
+            print(f"{medians[-1]:6.0f} ms, worst {max(times):5.0f} ms  {kind}", flush=True)
     print(f"{len(medians)} pages: median {statistics.median(medians):.0f} ms, slowest {max(medians):.0f} ms.")
     return 0 if weight < MOST_BYTES and max(medians) <= MOST_MILLISECONDS and not visitor.faults else 1
 

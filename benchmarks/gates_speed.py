@@ -7,8 +7,8 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -39,7 +39,7 @@ from support.provider import host_providers
 from support.trial import Trial
 
 REQUESTS_A_CONVERSATION = 5
-CONVERSATIONS_A_BATCH = 400
+REQUESTS_A_BATCH = 2000
 WATCHERS = 200
 GATEWAY_WORKERS = 3
 ROUNDS = 15
@@ -53,7 +53,7 @@ def report(what: str, seconds: list[float], target: float) -> None:
     )
 
 
-async def fill_window(trial: Trial, settings: Settings, requests: int) -> None:
+async def fill_window(trial: Trial, settings: Settings, conversations: int, turns: int) -> None:
     """Through the writer's own code, dated so that every conversation has since fallen idle."""
     runtime, random, memory = Runtime(settings), Random(1), FindMemory()
     began = datetime.now(UTC) - timedelta(hours=2)
@@ -84,23 +84,21 @@ async def fill_window(trial: Trial, settings: Settings, requests: int) -> None:
             b'{"role":"assistant","content":"Yes."}',
         )
 
-    conversations = requests // REQUESTS_A_CONVERSATION
-    for first in range(0, conversations, CONVERSATIONS_A_BATCH):
-        numbers = range(first, min(conversations, first + CONVERSATIONS_A_BATCH))
-        batch = [request(number, turn) for number in numbers for turn in range(REQUESTS_A_CONVERSATION)]
+    for first in range(0, conversations, REQUESTS_A_BATCH // turns):
+        numbers = range(first, min(conversations, first + REQUESTS_A_BATCH // turns))
+        batch = [request(number, turn) for number in numbers for turn in range(turns)]
         await store_records(runtime, trial.uid, batch, memory, datetime.now(UTC))
     await runtime.aclose()
 
 
-def read_gates(trial: Trial, requests: int) -> None:
+def wait_until_counted(trial: Trial, conversations: int, turns: int) -> None:
     def sample(name: str) -> int:
         gate = trial.gate(name)
         return gate["current"]["sample"] + gate["candidate"]["sample"]
 
-    eventually(lambda: sample("compliance") == requests // REQUESTS_A_CONVERSATION, seconds=1800, pause=2)
-    if sample("errors") != requests:
-        raise SystemExit(f"The gates have {sample('errors'):,} of {requests:,} requests.")
-    report(f"All gates over {requests:,} requests", [timed(trial.status) for _ in range(ROUNDS)], 0.5)
+    eventually(lambda: sample("compliance") == conversations, seconds=1800, pause=2)
+    if sample("errors") != conversations * turns:
+        raise SystemExit(f"The gates have {sample('errors'):,} of {conversations * turns:,} requests.")
 
 
 def timed(work: Callable[[], object]) -> float:
@@ -175,8 +173,12 @@ async def last_on_the_candidate(trial: Trial) -> float:
     return max(0, last - asked)
 
 
-def reach_gateways(duet: Up, trial: Trial, variables: dict[str, str]) -> None:
+def reach_gateways(duet: Up, trial: Trial, settings: Settings) -> None:
     delays = []
+    variables = {
+        "DUET_DATABASE_URL": settings.database_url.get_secret_value(),
+        "DUET_SECRET_KEY": settings.secret_key.get_secret_value(),
+    }
     with alone(duet, trial, workers=GATEWAY_WORKERS, **variables):
         for _ in range(ROUNDS):
             trial.move("full")
@@ -184,10 +186,9 @@ def reach_gateways(duet: Up, trial: Trial, variables: dict[str, str]) -> None:
     report(f"From a rollback to the last of {GATEWAY_WORKERS} gateway processes", delays, 1)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--requests", type=int, default=1_000_000)
-    requests, secret = parser.parse_args().requests, os.urandom(16).hex()
+@contextmanager
+def in_a_trial() -> Iterator[tuple[Up, Trial, Settings]]:
+    secret = os.urandom(16).hex()
     with (
         tempfile.TemporaryDirectory() as folder,
         hold_folder(Path(folder, "stores")) as stores,
@@ -207,11 +208,21 @@ def main() -> None:
             "secret_key": secret,
             "public_url": duet.url,
         }
-        seconds = timed(lambda: uvloop.run(fill_window(trial, Settings.model_validate(given), requests)))
+        yield duet, trial, Settings.model_validate(given)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--requests", type=int, default=1_000_000)
+    requests = parser.parse_args().requests
+    window = requests // REQUESTS_A_CONVERSATION, REQUESTS_A_CONVERSATION
+    with in_a_trial() as (duet, trial, settings):
+        seconds = timed(lambda: uvloop.run(fill_window(trial, settings, *window)))
         print(f"Stored {requests:,} requests in {seconds:,.0f} s.", flush=True)
-        read_gates(trial, requests)
+        wait_until_counted(trial, *window)
+        report(f"All gates over {requests:,} requests", [timed(trial.status) for _ in range(ROUNDS)], 0.5)
         uvloop.run(reach_watchers(trial))
-        reach_gateways(duet, trial, {"DUET_DATABASE_URL": postgres.url, "DUET_SECRET_KEY": secret})
+        reach_gateways(duet, trial, settings)
 
 
 if __name__ == "__main__":

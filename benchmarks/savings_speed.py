@@ -67,6 +67,25 @@ async def copy(url: str, sent: int) -> None:
     await connection.close()
 
 
+def declare_outcomes(traffic: Traffic) -> None:
+    for outcome, polarity in (("resolved", "good"), ("escalated", "bad")):
+        declared = {"name": outcome, "polarity": polarity, "value": 2}
+        traffic.team.mutate("declareOutcome", agent=traffic.uid, outcome=declared)
+
+
+def savings_of(traffic: Traffic) -> dict[str, Any]:
+    return traffic.team.ask(SAVINGS, {"agent": traffic.uid})
+
+
+def wait_until_added_up(traffic: Traffic, conversations: int) -> None:
+    while (found := savings_of(traffic))["isCatchingUp"]:
+        pass
+    lines = [line for month in found["months"] for line in month["lines"]]
+    counted = lines[0]["baseline"]["priced"] + sum(line["actual"]["priced"] for line in lines)
+    if counted != conversations:
+        raise SystemExit(f"Savings have {counted:,} of {conversations:,} conversations.")
+
+
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as name,
@@ -76,23 +95,17 @@ def main() -> None:
         up(Path(name) / "data", DUET_DATABASE_URL=postgres.url, DUET_REDIS_URL=valkey.url) as duet,
     ):
         traffic, sent = Traffic(duet.operator), CONVERSATIONS // COPIES
-        for outcome, polarity in (("resolved", "good"), ("escalated", "bad")):
-            declared = {"name": outcome, "polarity": polarity, "value": 2}
-            duet.operator.mutate("declareOutcome", agent=traffic.uid, outcome=declared)
+        declare_outcomes(traffic)
         for first in range(0, sent, 500):
             traffic.send(*map(conversation, range(first, min(sent, first + 500))))
         started = time.perf_counter()
         asyncio.run(copy(postgres.url, sent))
-        while (found := duet.operator.ask(SAVINGS, {"agent": traffic.uid}))["isCatchingUp"]:
-            pass
+        wait_until_added_up(traffic, counted := sent * COPIES)
         print(f"Copied and added up in {time.perf_counter() - started:.0f} s.")
-        lines = [line for month in found["months"] for line in month["lines"]]
-        counted = lines[0]["baseline"]["priced"] + sum(line["actual"]["priced"] for line in lines)
-        assert counted == sent * COPIES, counted
         times = []
         for _ in range(20):
             started = time.perf_counter()
-            duet.operator.ask(SAVINGS, {"agent": traffic.uid})
+            savings_of(traffic)
             times.append(1000 * (time.perf_counter() - started))
         print(
             f"Savings over {counted:,}: median {statistics.median(times):.0f} ms, worst {max(times):.0f} ms."
