@@ -47,7 +47,8 @@ services:
     command: duetmachines serve scheduler
 
   proxy:
-    image: caddy:2
+    # Before 2.11.2, a POST that is tried on a second copy fails.
+    image: caddy:2.11
     environment:
       DUET_DOMAIN: ${DUET_DOMAIN:?}
     ports: ["80:80", "443:443"]
