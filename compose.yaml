@@ -2,7 +2,9 @@
 name: duet
 
 x-role: &role
-  build: .
+  build:
+    context: .
+    args: { EXTRAS: "${EXTRAS:-}" }
   # Also where providers' keys and any other DUET_ setting go.
   env_file: .env
   environment:
@@ -55,6 +57,7 @@ services:
     volumes:
       - ./Caddyfile:/etc/caddy/Caddyfile:ro
       - certificates:/data
+    logging: { driver: local }
     restart: unless-stopped
 
   postgres:

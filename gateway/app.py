@@ -21,8 +21,8 @@ from .admission import WINDOW_SECONDS, Admission, Pin, Throttled
 from .asgi import JSON, ClientLeft, Receive, Refused, Scope, Send, respond
 from .exchange import Exchange
 from .metrics import Metrics
+from .metrics_page import MetricsPage
 from .open_calls import OpenCalls
-from .operating import MetricsPage
 from .presence import Presence
 from .recorder import Recorder
 from .redis_line import RedisState
@@ -152,7 +152,7 @@ class Gateway:
         await self._routes.catch_up()
         if self._routes.read_at is None:
             raise Refused(
-                503, "gateway_not_ready", "The gateway has not reached its database yet. Try again."
+                503, "gateway_not_ready", "The gateway has not been able to read its database yet. Try again."
             )
         if (served := self._routes.by_key_digest.get(digest_of(key))) is None:
             raise _bad_key("This gateway key is not known here, or has been revoked.")

@@ -15,6 +15,7 @@ from ..core.rollouts.rollouts import ROUTING_TOPIC
 from ..core.rollouts.routing import Route, current_routes
 from ..core.rollouts.tables import Arm
 from ..core.rollouts.tariffs import Terms
+from ..core.workflows.secret_key import is_wrong_key
 from .upstreams import Upstream
 
 POLL_SECONDS = 0.5
@@ -41,7 +42,8 @@ class Routes:
         self._by_agent: dict[str, Served] = {}
         self._wanted = asyncio.Event()
         self._next_read = asyncio.Event()
-        self._failing = False
+        self._failing: str | None = None
+        """What was last logged, while reads fail."""
 
     async def catch_up(self) -> None:
         """Before a refusal, since its cause may have been mended a moment ago."""
@@ -73,13 +75,15 @@ class Routes:
         known = {uid: served.route for uid, served in self._by_agent.items()}
         try:
             async with asyncio.timeout(READ_SECONDS), self._runtime.database.transaction() as session:
+                # It then stays out of a load balancer, where it would take requests that it cannot serve.
+                if self.read_at is None and await is_wrong_key(session, self._runtime.sealer):
+                    self._fail("the database was sealed with another secret key. The gateway serves nothing")
+                    return
                 routes = await current_routes(session, self._runtime.sealer, known, self._runtime.clock())
         except Exception as error:
-            if not self._failing:
-                log.error("routes cannot be read. The gateway goes on with those it has", error=error)
-            self._failing = True
+            self._fail("routes cannot be read. The gateway goes on with those it has", error=error)
             return
-        self._failing, self.read_at = False, monotonic()
+        self._failing, self.read_at = None, monotonic()
         if len(routes) != len(known) or any(route is not known.get(uid) for uid, route in routes.items()):
             self._by_agent = {
                 uid: self._by_agent[uid] if route is known.get(uid) else self._served(route)
@@ -88,6 +92,11 @@ class Routes:
             self.by_key_digest = {
                 digest: served for served in self._by_agent.values() for digest in served.route.key_digests
             }
+
+    def _fail(self, event: str, **details: object) -> None:
+        if event != self._failing:
+            log.error(event, **details)
+        self._failing = event
 
     def _served(self, route: Route) -> Served:
         upstreams = {

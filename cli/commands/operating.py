@@ -149,7 +149,7 @@ def _with_archive(
     act: Callable[[Runtime, Path], Awaitable[str]], file: Path, folder: Path, may_be_new: bool = False
 ) -> str:
     async def run() -> str:
-        async with connected(stores.settings) as runtime:
+        async with connected(stores.settings, needs_redis=False) as runtime:
             return await act(runtime, file)
 
     interrupt_on_signals()

@@ -5,6 +5,7 @@ from contextlib import aclosing, asynccontextmanager, contextmanager
 
 import asyncpg
 from redis import RedisError
+from sqlalchemy.exc import DBAPIError
 
 from ...core.kit.database import Database
 from ...core.kit.refusals import Refusal
@@ -18,20 +19,29 @@ UNUSABLE = (OSError, ValueError, RedisError, asyncpg.PostgresError, asyncpg.Inte
 
 
 @asynccontextmanager
-async def connected(settings: Settings) -> AsyncIterator[Runtime]:
-    """Both stores have answered, and a refusal is turned into the command's error."""
+async def connected(settings: Settings, *, needs_redis: bool = True) -> AsyncIterator[Runtime]:
+    """The stores have answered, and a refusal is turned into the command's error."""
     all_tables()
     with blaming("DUET_REDIS_URL"):
         runtime = Runtime(settings)
     async with aclosing(runtime):
-        with blaming("DUET_REDIS_URL"):
-            await runtime.redis.ping()
+        if needs_redis:
+            with blaming("DUET_REDIS_URL"):
+                await runtime.redis.ping()
         with blaming("DUET_DATABASE_URL"):
             await (await runtime.database.connect()).close()
         try:
             yield runtime
         except Refusal as refusal:
             raise Failure(refusal.code, refusal.message, refusal.remedy) from None
+        except DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) != asyncpg.InsufficientPrivilegeError.sqlstate:
+                raise
+            raise Failure(
+                "NOT_STARTED",
+                "The user in DUET_DATABASE_URL may not create or change Duet's tables.",
+                "Make it the database's owner: ALTER DATABASE … OWNER TO ….",
+            ) from None
 
 
 async def bring_up_to_date(runtime: Runtime) -> str | None:

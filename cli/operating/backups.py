@@ -93,7 +93,7 @@ async def restore(runtime: Runtime, file: Path) -> str:
             "Nothing was restored. Give the key of that time as DUET_SECRET_KEY, or as secret.key in the data folder.",
         )
     options = ("--single-transaction", "--no-owner", "--no-privileges", "--dbname", postgres.url)
-    postgres.run("pg_restore", *options, file, remedy=remedy)
+    postgres.run("pg_restore", *options, file, remedy=f"{remedy} The user must also own the database.")
     # A restored table has no statistics, and its queries would crawl until autovacuum came round.
     postgres.run(
         "psql", "--no-psqlrc", "--command=ANALYZE", postgres.url, remedy="It was restored. Run ANALYZE."

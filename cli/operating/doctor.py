@@ -12,12 +12,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from redis import RedisError, ResponseError
-from sqlalchemy import select
 
 from ...core.catalog.models import endpoint_of
 from ...core.catalog.roles import model_for
 from ...core.catalog.tables import ModelRole
-from ...core.conversations.tables import RedactionKey
 from ...core.kit.database import MOST_CONNECTIONS
 from ...core.kit.heartbeats import Duty, running
 from ...core.kit.outbox import depths
@@ -27,7 +25,7 @@ from ...core.kit.settings import Settings
 from ...core.kit.text import count
 from ...core.migrations.migrate import all_tables, revisions, stored_revision
 from ...core.rollouts.backlog import depth_of
-from ...core.workflows.secret_key import count_needing_fallback
+from ...core.workflows.secret_key import count_needing_fallback, is_wrong_key
 from ...core.workspaces.workspaces import find_operator
 from ..duetmachines import Failure
 from ..embedded.preparing import blaming
@@ -207,15 +205,16 @@ async def _backlog(runtime: Runtime) -> Result:
 
 async def _secret_key(runtime: Runtime) -> Result:
     async with runtime.database.transaction() as session:
-        stored = await session.scalar(select(RedactionKey.sealed_key))
+        is_wrong = await is_wrong_key(session, runtime.sealer)
         left = await count_needing_fallback(session, runtime.redis, runtime.sealer)
-    if stored and not runtime.sealer.key_of(stored):
+    if is_wrong:
         return Result(
             "secret_key", Status.FAILED, "It does not open the database.", "Put the right one back."
         )
     if not runtime.settings.fallback_secret_key:
         return Result("secret_key", Status.OK, "It opens the database.")
-    remedy = "Run `duetmachines rotate-key`." if left else "Unset DUET_FALLBACK_SECRET_KEY."
+    unused = "If DUET_FALLBACK_SECRET_KEY is the new key, swap the two next. If it is the old one, unset it."
+    remedy = "Run `duetmachines rotate-key`." if left else unused
     said = f"A rotation is under way, with {count(left, 'item')} left under the fallback key."
     return Result("secret_key", Status.WARNING, said, remedy)
 

@@ -40,6 +40,12 @@ async def require_right_key(session: Session, sealer: Sealer) -> None:
     session.add(RedactionKey(sealed_key=sealer.seal(first)))
 
 
+async def is_wrong_key(session: Session, sealer: Sealer) -> bool:
+    """For a process that changes nothing. Before the first start, no key is wrong."""
+    stored = await session.scalar(select(RedactionKey.sealed_key))
+    return bool(stored and not sealer.key_of(stored))
+
+
 async def give_up_lost_key(session: Session, sealer: Sealer) -> None:
     await lock(session, "secret key")
     stored = await session.scalar(select(RedactionKey.sealed_key))

@@ -7,7 +7,7 @@ import stat
 import pytest
 from upgrades.recordings import RELEASES, SECRET_KEY, postgres, restore, stored_rows
 
-from support.product import Workspace, command, up
+from support.product import Workspace, closed_port, command, up
 from support.traffic import Traffic, chat
 
 
@@ -50,6 +50,12 @@ def test_every_row_and_sequence_comes_back(run, backup, empty):
     assert "error" not in run(empty, "restore", file)
     assert contents(empty) == contents(url)
     assert (stat.S_IMODE(file.stat().st_mode), list(file.parent.iterdir())) == (0o600, [file])
+
+
+def test_a_backup_needs_no_redis(backup, tmp_path):
+    given = {"DUET_DATABASE_URL": backup[1], "DUET_SECRET_KEY": SECRET_KEY}
+    away = f"redis://127.0.0.1:{closed_port()}"
+    assert command("backup", tmp_path / "duet.dump", **given, DUET_REDIS_URL=away).returncode == 0
 
 
 def test_nothing_is_overwritten(run, backup):

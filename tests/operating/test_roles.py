@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
 import redis
+from upgrades.recordings import postgres
 
-from support.cluster import failed
+from support.cluster import Copy, failed
 from support.gateway import PATH, metric
 from support.product import Workspace, closed_port, command, eventually, http
 from support.traffic import chat
@@ -134,6 +137,47 @@ def test_a_role_with_the_wrong_secret_key_does_not_start(duet):
     done = duet.command("serve", "worker", **wrong)
     assert (done.returncode, "another secret key" in done.stderr) == (3, True)
     assert failed(duet.doctor(**wrong)) == {"secret_key", "same_key"}
+
+
+def test_a_gateway_with_the_wrong_secret_key_is_never_ready(duet, gateway, tmp_path):
+    copy = Copy("gateway", tmp_path / "gateway.log")
+    copy.start(duet.variables | {"DUET_SECRET_KEY": "w" * 32})
+    try:
+        copy.wait_until_started()
+        eventually(lambda: "another secret key" in copy.log.read_text())
+        gateway.server = copy.url
+        assert http.get(f"{copy.url}/healthz").status_code == 503
+        assert gateway.ask().json()["error"]["code"] == "gateway_not_ready"
+    finally:
+        duet.stop(copy)
+
+
+def test_wrong_keys_for_the_metrics_take_one_connection_and_hold_up_no_scrape(duet):
+    def ask(number):
+        return http.get(f"{duet.gateway_url}/metrics", headers={"authorization": f"Bearer duet_key_{number}"})
+
+    def connections():
+        return duet.sql("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()")[0][0]
+
+    assert figure(duet, "database_up") == 1
+    before = connections()
+    with ThreadPoolExecutor(60) as threads:
+        answers = threads.map(ask, range(120))
+        assert figure(duet, "database_up") == 1
+        assert {401} <= {each.status_code for each in answers} <= {401, 503}
+    # Another role may open one meanwhile.
+    assert connections() <= before + 4
+
+
+def test_a_user_who_does_not_own_the_database_is_told_so(duet, stores):
+    url = asyncio.run(stores.new_database())
+    postgres("psql", url, "--command", "CREATE ROLE guest LOGIN PASSWORD 'guest'")
+    done = duet.command("migrate", DUET_DATABASE_URL=re.sub("//[^@]*@", "//guest:guest@", url))
+    assert (done.returncode, "database's owner" in done.stderr, "Traceback" in done.stderr) == (
+        3,
+        True,
+        False,
+    )
 
 
 def test_a_role_says_which_variables_it_lacks():
