@@ -4,6 +4,11 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 # A file's tests share fixtures, and so stay in one process.
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/faults
+# What fits into five minutes on two cores: the rules, the readers, and the server's paths to a verdict and to a bill.
+QUICK := tests/core tests/plugins tests/properties tests/sdk --ignore-glob 'tests/plugins/test_lora*' \
+	tests/guards/test_table.py tests/manual/test_written.py tests/upgrades/test_interface.py tests/cli/test_gate.py \
+	$(patsubst %,tests/api/test_%.py,agents catalog checks comparisons conversations graphql plans savings statements workspaces) \
+	$(patsubst %,tests/gateway/test_%.py,admission conversations metering stages)
 NODE := .tools/node
 NPM := PATH="$(CURDIR)/$(NODE):$$PATH" npm --prefix console --silent
 NODE_MODULES := console/node_modules/.package-lock.json
@@ -27,7 +32,7 @@ demo: $(UV)
 	@exec $(BIN)/duetmachines demo $(ARGS)
 
 test: install
-	$(PYTEST) -m quick $(ARGS)
+	$(PYTEST) $(QUICK) $(ARGS)
 
 test-all: install
 	$(PYTEST) $(ARGS)

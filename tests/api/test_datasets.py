@@ -187,12 +187,17 @@ async def test_a_build_is_the_same_when_workers_are_lost_or_overlap_and_keeps_no
     duet, traffic, team, settings, duet_database_url
 ):
     traffic.send(*(asking(f"c{n}", started_at=ago(hours=1, seconds=n)) for n in range(1600)))
-    runtime = Runtime(settings.model_copy(update={"database_url": SecretStr(duet_database_url)}))
+    servers = {
+        "database_url": duet_database_url,
+        "secret_key": (duet.folder / "secret.key").read_text().strip(),
+    }
+    runtime = Runtime(settings.model_copy(update={name: SecretStr(each) for name, each in servers.items()}))
 
     async def interrupted():
         uid = team.mutate("startDataset", "... on Dataset { uid }", agent=traffic.uid)["uid"]
         building = asyncio.create_task(build_dataset(runtime, uid))
-        while not read_dataset(team, uid)["examples"]:  # noqa: ASYNC110 (it is the server that is asked)
+        while not read_dataset(team, uid)["examples"]:
+            assert not building.done(), building.exception()
             await asyncio.sleep(0)
         building.cancel()
         await asyncio.wait([building])

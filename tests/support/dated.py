@@ -16,7 +16,7 @@ from duet_machines.gateway.app import Gateway
 from duet_machines.jobs.writer import Writer
 from duet_machines.plugins.manager import load_importers
 
-from .product import Up, Workspace, eventually
+from .product import Workspace, eventually
 
 FIRST_DAY = datetime(2026, 9, 20, tzinfo=UTC)
 
@@ -24,13 +24,14 @@ FIRST_DAY = datetime(2026, 9, 20, tzinfo=UTC)
 class Dated:
     """No worker runs, so a month closes only when the test says."""
 
-    new_workspace = Up.new_workspace
-
     def __init__(self, settings, loop, now):
         self.now, self.url, self._loop = now, settings.public_url, loop
         self.database_url = settings.database_url.get_secret_value()
         self.runtime = Runtime(settings, lambda: self.now)
         self.operator = self._writing = None
+
+    def new_workspace(self):
+        return self.operator.new_workspace()
 
     def run(self, work):
         return asyncio.run_coroutine_threadsafe(work, self._loop).result(120)
