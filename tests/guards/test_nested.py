@@ -43,8 +43,8 @@ def schema_for(role):
 
 
 def timeless(answer):
-    """With no scheduler, a split's counts are stale by one more second each second."""
-    return re.sub(r"[\d,]+ s\b", "", json.dumps(answer))
+    """An open month's period ends now. With no scheduler, a split's counts are stale by one more second each second."""
+    return re.sub(r'"until": "[^"]*"|[\d,]+ s\b', "", json.dumps(answer))
 
 
 def values_of(name, value):

@@ -343,12 +343,14 @@ def graphql(reader, host):
     assert reader.through("mutation {\n  moveRollout")["stage"] == "SHADOW"
     assert reader.through("{\n  savings")["months"]
 
-    answer = http.post(
-        f"{reader.team.url}/graphql",
-        json={"query": "{ agents { totalCount } }"},
-        headers={"x-request-id": "a:1"},
-    )
-    assert (answer.status_code, answer.headers["duet-request-id"]) == (401, "a:1")
+    for key, status in (({}, 200), ({"authorization": "Bearer wrong"}, 401)):
+        answer = http.post(
+            f"{reader.team.url}/graphql",
+            json={"query": "{ agents { totalCount } }"},
+            headers={"x-request-id": "a:1", **key},
+        )
+        assert (answer.status_code, answer.headers["duet-request-id"]) == (status, "a:1")
+        assert answer.json()["errors"][0]["extensions"]["code"] == "UNAUTHENTICATED"
 
 
 @scene("docs/judging.md")
