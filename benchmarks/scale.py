@@ -59,7 +59,7 @@ def traffic(size: int) -> Figures:
                 agent, path, size
             )
             savings_speed.wait_until_added_up(agent, size)
-        read(figures, "Spend", duet, agent.spend)
+        read(figures, "Spend", duet, lambda: agent.spend(days=90))
         read(figures, "Savings", duet, lambda: savings_speed.savings_of(agent))
     return figures
 

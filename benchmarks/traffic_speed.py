@@ -81,7 +81,7 @@ def timed_import(traffic: Traffic, path: Path, expected: int) -> tuple[float, fl
         peak = max(peak, peak_megabytes(process.pid))
         time.sleep(0.05)
     seconds = time.perf_counter() - started
-    if process.returncode or traffic.spend()["conversations"] != expected:
+    if process.returncode or traffic.spend(days=90)["conversations"] != expected:
         raise SystemExit(f"The import went wrong: {process.communicate()[0]!r}")
     return seconds, peak
 
