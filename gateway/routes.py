@@ -74,7 +74,7 @@ class Routes:
     async def _read(self) -> None:
         known = {uid: served.route for uid, served in self._by_agent.items()}
         try:
-            async with asyncio.timeout(READ_SECONDS), self._runtime.database.transaction() as session:
+            async with asyncio.timeout(READ_SECONDS), self._runtime.database.snapshot() as session:
                 # It then stays out of a load balancer, where it would take requests that it cannot serve.
                 if self.read_at is None and await is_wrong_key(session, self._runtime.sealer):
                     self._fail("the database was sealed with another secret key. The gateway serves nothing")

@@ -66,7 +66,10 @@ def gateway_url(settings: Settings) -> str:
 async def current_routes(
     session: Session, sealer: Sealer, known: Mapping[str, Route], now: datetime
 ) -> dict[str, Route]:
-    """Every agent's route. Those in `known` that have not changed are not read again."""
+    """Every agent's route. Those in `known` that have not changed are not read again.
+
+    The session must be a snapshot, or a new candidate could be seen beside the stage that its predecessor earned.
+    """
     listing = (
         select(
             Agent.uid,
@@ -79,8 +82,6 @@ async def current_routes(
         .join_from(Rollout, Agent)
         .outerjoin(RateLimit, RateLimit.workspace_uid == Agent.workspace_uid)
     )
-    # One snapshot for all the queries, or a new candidate could be seen beside the stage that its predecessor earned.
-    await session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
     versions = {row.uid: Version(*row[1:]) for row in await session.execute(listing)}
     routes = {uid: route for uid, route in known.items() if route.version == versions.get(uid)}
     if not (changed := [uid for uid in versions if uid not in routes]):

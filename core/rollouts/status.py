@@ -163,8 +163,7 @@ async def status_of(
 
 async def read_status(runtime: Runtime, agent_uid: str) -> Status | None:
     """None once the agent is gone. One snapshot, so that one window's gates never show under another's stage."""
-    async with runtime.database.transaction() as session:
-        await session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
+    async with runtime.database.snapshot() as session:
         if (agent := await session.get(Agent, agent_uid)) is None:
             return None
         return await status_of(session, runtime, agent, await get_rollout(session, agent), runtime.clock())
