@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import UTC, datetime
 
 import pytest
 from graphql import build_schema
@@ -42,9 +43,13 @@ def schema_for(role):
     return schema
 
 
-def timeless(answer):
+def timeless(answer, began):
     """An open month's period ends now. With no scheduler, a split's counts are stale by one more second each second."""
-    return re.sub(r'"until": "[^"]*"|[\d,]+ s\b', "", json.dumps(answer))
+
+    def unless_now(until):
+        return "" if began <= datetime.fromisoformat(until[1]) <= datetime.now(UTC) else until[0]
+
+    return re.sub(r"[\d,]+ s\b", "", re.sub(r'"until": "([^"]*)"', unless_now, json.dumps(answer)))
 
 
 def values_of(name, value):
@@ -68,14 +73,14 @@ def test_a_guarded_field_is_refused_or_null_below_its_role(server, ask, place, r
 
 def test_every_other_field_is_the_same_for_all_and_shows_nothing_that_is_withheld(server, ask):
     """So a field that gains a guard must be put in the table, and one that lacks its guard shows what it should not."""
-    uids = set()
+    uids, began = set(), datetime.now(UTC)
     for query, answer in survey.Survey(schema_for("member"), lambda query: ask("member", query)).answers():
         # An agent that has no gateway has no status, for anyone.
         assert {error["extensions"]["code"] for error in answer.get("errors", ())} <= {"CONFLICT"}, query
         text = json.dumps(answer, ensure_ascii=False)
         assert server.withheld_in(text, "member") == set(), query
         if query.split()[1] not in ABOUT_THE_CALLER:
-            assert timeless(answer) == timeless(ask("operator", query)), query
+            assert timeless(answer, began) == timeless(ask("operator", query), began), query
         uids |= server.firsts_in(text)
     assert {
         server.first.objects[kind] for kind in ("agent", "connection", "alertChannel", "training")
